@@ -1,0 +1,50 @@
+# Plain `make` builds build/btprof. The other targets are in make/.
+VERSION := 0.1.0
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
+PKG_CONFIG ?= pkg-config
+ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+
+PACKAGES := glib-2.0 libbpf libelf libdw libzstd zlib liblzma libprotobuf-c ncursesw
+WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers -Werror
+CFLAGS ?= -O2 -g
+INCLUDES = -D_GNU_SOURCE -DBTPROF_VERSION='"$(VERSION)"' -Iuser -Iinclude -isystem $(BUILD)/gen \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES)))
+COMPILE = $(CC) -std=gnu11 -pthread $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MD -MP
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Werror -ffreestanding -DBTPROF_ARCH_$(ARCH) \
+	-Ibpf -Iinclude -Ivmlinux
+
+SOURCES := $(wildcard user/*.c user/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c))
+GENERATED := $(SKELETONS)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+all: $(BUILD)/btprof
+
+include $(sort $(wildcard make/*.mk))
+
+$(BUILD)/btprof: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/bpf/*.d)

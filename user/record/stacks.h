@@ -1,0 +1,21 @@
+/* The user side of bpf/stack.h: feeds the unwinder its tables, and names what it returns. */
+#pragma once
+
+#include "record/source.h"
+
+/* Before any source loads its programs. */
+struct stacks *stacks_create(struct recording *recording, GError **error);
+void stacks_destroy(struct stacks *stacks);
+
+void stacks_image_changed(struct stacks *stacks, struct image *image);
+void stacks_image_ended(struct stacks *stacks, struct image *image);
+
+struct resolved_stack {
+	uint32_t stack;	    /* begins with CUT_STACK_NAME if it is not whole */
+	uint64_t goroutine; /* for pairing_track() */
+	bool in_probe;
+};
+
+/* For a record that stack_emit() wrote. */
+struct resolved_stack stacks_resolve(struct stacks *stacks, struct image *image,
+				     const struct record *record, size_t size);
