@@ -5,6 +5,7 @@
 #include "capture/event.h"
 #include "export/output.h"
 
+struct call;
 struct profile;
 struct report_options;
 
@@ -25,9 +26,13 @@ struct format {
 	const char *const *file_patterns; /* lower-case globs, ended by NULL */
 	bool gzip;			  /* whatever the file's name */
 	bool events_only;		  /* does not read job->profile */
+	bool timeline;			  /* reads the profile's timeline */
 
 	void (*begin)(struct export_job *job);
 	void (*consume)(struct export_job *job, const struct event *events, size_t count);
+	/* As in struct call_observer. Comes after .consume of the same batch. */
+	void (*call_ended)(struct export_job *job, const struct call *call, const char *arguments,
+			   const char *result);
 	/* About every 250 ms of a live run. */
 	void (*sync)(struct export_job *job);
 	/* After EVENT_END. Errors in writing are the output's to report. */
