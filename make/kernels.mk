@@ -1,0 +1,28 @@
+# Tests on other kernels and on arm64, in QEMU. The host is Debian 12 on x86-64, whose archive has
+# both kernels.
+DEBIAN_guests := qemu-system-x86 qemu-system-arm busybox-static cpio xz-utils \
+	gcc-aarch64-linux-gnu python3-pytest g++ sqlite3
+DEBIAN_test-kernels = $(DEBIAN_guests) $(DEBIAN_test)
+
+KERNEL_6.1 := amd64 linux-image-cloud-amd64
+KERNEL_6.12 := amd64 linux-image-6.12-cloud-amd64
+KERNEL_arm64 := arm64 linux-image-cloud-arm64
+
+# The cross build's libraries, and the arm64 guest's root.
+ARM64_ROOT = $(TOOLS)/arm64-root
+ARM64_PACKAGES = $(filter lib%-dev zlib%-dev,$(DEBIAN_build)) base-passwd bash coreutils dash grep \
+	sed util-linux mount procps libc-bin gcc g++ python3-pytest sqlite3
+
+.PHONY: guests arm64 test-kernels
+guests: $(foreach name,6.1 6.12 arm64,$(TOOLS)/kernel-$(name)/ready) $(ARM64_ROOT)/ready
+
+$(TOOLS)/kernel-%/ready:
+	tests/kernels/fetch kernel $(firstword $(KERNEL_$*)) $(@D) $(lastword $(KERNEL_$*))
+
+$(ARM64_ROOT)/ready:
+	tests/kernels/fetch root arm64 $(@D) $(ARM64_PACKAGES)
+
+arm64: export PKG_CONFIG_SYSROOT_DIR = $(ARM64_ROOT)
+arm64: export PKG_CONFIG_LIBDIR = $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig
+arm64: $(ARM64_ROOT)/ready
+	$(MAKE_IN_PARALLEL) BUILD=$(BUILD)/arm64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' all
