@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/source.h"
+#include "stack_records.h"
 
 /* Before any source loads its programs. */
 struct stacks *stacks_create(struct recording *recording, GError **error);
@@ -9,6 +10,8 @@ void stacks_destroy(struct stacks *stacks);
 
 void stacks_image_changed(struct stacks *stacks, struct image *image);
 void stacks_image_ended(struct stacks *stacks, struct image *image);
+/* Takes each RECORD_STACK_COPY. */
+void stacks_take_copy(struct stacks *stacks, const struct record *record, size_t size);
 
 struct resolved_stack {
 	uint32_t stack;	    /* begins with CUT_STACK_NAME if it is not whole */
@@ -19,3 +22,6 @@ struct resolved_stack {
 /* For a record that stack_emit() wrote. */
 struct resolved_stack stacks_resolve(struct stacks *stacks, struct image *image,
 				     const struct record *record, size_t size);
+/* The same without the innermost physical frame: from an entry probe, the function's callers. */
+struct resolved_stack stacks_resolve_callers(struct stacks *stacks, struct image *image,
+					     const struct record *record, size_t size);
