@@ -72,7 +72,7 @@ static __always_inline __u64 probe_begin(struct shared_state *state, void *conte
 	__u64 ids = task_ids(state, bpf_get_current_task_btf());
 	__u32 pid = cookie & COOKIE_PID_MASK;
 	*payload = cookie >> COOKIE_PID_BITS;
-	return !pid || pid == ids >> 32 ? ids : 0;
+	return (pid ? pid == ids >> 32 : state->own_pid != ids >> 32) ? ids : 0;
 }
 
 static __always_inline void *ring_of(struct shared_state *state, __u64 ids)
@@ -90,6 +90,10 @@ static __always_inline void record_fill(struct record *record, struct shared_sta
 	record->kind = kind;
 	record->flags = 0;
 	record->gaps = state->gaps[ids % GAP_SLOTS];
+	if (record->gaps & GAP_UNSEEN) {
+		record->gaps &= ~GAP_UNSEEN;
+		state->gaps[ids % GAP_SLOTS] = record->gaps;
+	}
 	record->site = 0;
 }
 
@@ -97,6 +101,17 @@ static __always_inline void count_lost(struct shared_state *state, enum record_k
 {
 	if (kind < RECORD_KINDS)
 		__sync_fetch_and_add(&state->lost[kind], 1);
+}
+
+/* For a lost entry or exit: tells the pairing which of the thread's open calls are in doubt. */
+static __always_inline void mark_gap(struct shared_state *state, __u64 ids, __u64 frame)
+{
+	__u64 slot = ids % GAP_SLOTS;
+	if (state->highest_lost_frame[slot] < frame)
+		state->highest_lost_frame[slot] = frame;
+	/* Never back to a value that the reader may have seen last, however many are lost. */
+	if (!(state->gaps[slot] & GAP_UNSEEN))
+		state->gaps[slot] = (state->gaps[slot] + 2) | GAP_UNSEEN;
 }
 
 /* A record of constant size with its header filled, or NULL after counting the loss. */

@@ -35,6 +35,7 @@ struct record {
 /* A thread's records all go to one ring, so they stay in order. */
 #define MAX_RINGS 256
 #define GAP_SLOTS 4096
+#define GAP_UNSEEN 1
 
 /* The value of the shared_state map, which btprof maps into its own memory. */
 struct shared_state {
@@ -42,12 +43,13 @@ struct shared_state {
 	 */
 	__u32 live;
 	__u32 ring_mask;
-	__u32 pid_level; /* how deep btprof's PID namespace is; 0 for the first */
-	__u32 padding;
+	__u32 pid_level;     /* how deep btprof's PID namespace is; 0 for the first */
+	__u32 own_pid;	     /* btprof's: probes for every process leave it out */
 	__u64 pid_namespace; /* its inode number */
 	__u64 wakeup_bytes;  /* a ring that holds this much wakes the reader early */
 	__u64 lost[RECORD_KINDS] __attribute__((aligned(64)));
 	__u16 gaps[GAP_SLOTS] __attribute__((aligned(64))); /* by thread id */
+	__u64 highest_lost_frame[GAP_SLOTS]; /* calls above it kept all their records */
 };
 
 /* A uprobe's cookie: the pid that it is for (0 for any), under 42 bits of the family's own. */

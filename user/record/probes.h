@@ -32,3 +32,10 @@ struct probe_set *probes_attach(struct probes *probes, const struct probe_reques
 void probes_detach(struct probes *probes, struct probe_set *set);
 void probes_detach_image(struct probes *probes, const struct image *image);
 void probes_detach_all(struct probes *probes);
+/* Waits until the probes that were detached are out. */
+void probes_settle(struct probes *probes);
+
+/* Keeps the image's probes in when the thread that they hang on has exited. */
+bool probes_follow_image(struct probes *probes, struct image *image, GError **error);
+/* Probes btprof's own executable until the run stops. */
+bool probes_attach_self(struct probes *probes, const struct probe_request *request, GError **error);

@@ -1,0 +1,196 @@
+#include "record/probes.h"
+
+#include "base/system.h"
+#include "record/links.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* Closing a link waits for a grace period, and closers that run together share one. */
+#define CLOSERS 32
+
+struct probe_set {
+	struct link_request request; /* with its own offsets and cookies */
+	const struct image *image;
+	GArray *fds;
+};
+
+struct probes {
+	bool multi;
+	GHashTable *sets_by_image; /* struct image, or NULL -> GPtrArray of struct probe_set */
+	GThreadPool *closers;
+	GMutex lock;
+	GCond closed;
+	size_t closing;
+};
+
+static void close_link(gpointer fd, gpointer data)
+{
+	struct probes *probes = data;
+	close(GPOINTER_TO_INT(fd));
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probes->lock);
+	probes->closing--;
+	g_cond_broadcast(&probes->closed);
+}
+
+struct probes *probes_create(struct programs *programs)
+{
+	struct probes *probes = g_new0(struct probes, 1);
+	probes->multi = programs_have_uprobe_multi(programs);
+	probes->sets_by_image =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+	probes->closers = g_thread_pool_new(close_link, probes, CLOSERS, FALSE, NULL);
+	g_mutex_init(&probes->lock);
+	g_cond_init(&probes->closed);
+	return probes;
+}
+
+void probes_destroy(struct probes *probes)
+{
+	if (!probes)
+		return;
+	probes_detach_all(probes);
+	g_thread_pool_free(probes->closers, FALSE, TRUE);
+	g_hash_table_unref(probes->sets_by_image);
+	g_mutex_clear(&probes->lock);
+	g_cond_clear(&probes->closed);
+	g_free(probes);
+}
+
+static void close_links(struct probes *probes, struct probe_set *set)
+{
+	g_mutex_lock(&probes->lock);
+	probes->closing += set->fds->len;
+	g_mutex_unlock(&probes->lock);
+	for (guint i = 0; i < set->fds->len; i++)
+		g_thread_pool_push(probes->closers,
+				   GINT_TO_POINTER(g_array_index(set->fds, int, i)), NULL);
+	g_array_set_size(set->fds, 0);
+}
+
+static void release(struct probes *probes, struct probe_set *set)
+{
+	close_links(probes, set);
+	g_array_unref(set->fds);
+	g_free((void *)set->request.offsets);
+	g_free((void *)set->request.cookies);
+	g_free(set);
+}
+
+void probes_settle(struct probes *probes)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probes->lock);
+	while (probes->closing)
+		g_cond_wait(&probes->closed, &probes->lock);
+}
+
+static bool open_links(struct probes *probes, struct probe_set *set, GError **error)
+{
+	bool attached = links_attach(&set->request, set->fds);
+	if (!attached && errno == EMFILE) {
+		/* Descriptors of processes that have gone may still be waiting to be closed. */
+		close_links(probes, set);
+		probes_settle(probes);
+		attached = links_attach(&set->request, set->fds);
+	}
+	if (attached || errno == ESRCH)
+		return true;
+	if (errno == EMFILE)
+		return fail(error,
+			    "out of file descriptors for probes: raise `ulimit -n`, or trace "
+			    "fewer functions or processes");
+	return fail_errno(error, "cannot attach probes (see btprof doctor)");
+}
+
+static struct probe_set *attach(struct probes *probes, const struct probe_request *request,
+				struct link_request link, GError **error)
+{
+	uint64_t *cookies = g_new(uint64_t, request->count);
+	for (size_t i = 0; i < request->count; i++)
+		cookies[i] = request->payloads[i] << COOKIE_PID_BITS | link.pid;
+	link.program = bpf_program__fd(request->program);
+	link.is_return = request->is_return;
+	link.multi = probes->multi;
+	link.count = request->count;
+	link.offsets = g_memdup2(request->offsets, request->count * sizeof *request->offsets);
+	link.cookies = cookies;
+	link.refused = request->refused;
+
+	struct probe_set *set = g_new(struct probe_set, 1);
+	*set = (struct probe_set){ link, request->image, g_array_new(FALSE, FALSE, sizeof(int)) };
+	if (!open_links(probes, set, error)) {
+		release(probes, set);
+		return NULL;
+	}
+	set->request.refused = NULL;
+	GPtrArray *sets = g_hash_table_lookup(probes->sets_by_image, set->image);
+	if (!sets) {
+		sets = g_ptr_array_new();
+		g_hash_table_insert(probes->sets_by_image, request->image, sets);
+	}
+	g_ptr_array_add(sets, set);
+	return set;
+}
+
+struct probe_set *probes_attach(struct probes *probes, const struct probe_request *request,
+				GError **error)
+{
+	struct link_request link = { .file = object_fd(request->object) };
+	if (request->image) {
+		link.pid = request->image->pid;
+		link.thread = request->image->live_tid;
+	}
+	return attach(probes, request, link, error);
+}
+
+bool probes_attach_self(struct probes *probes, const struct probe_request *request, GError **error)
+{
+	AUTO_CLOSE int file = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+	if (file < 0)
+		return fail_errno(error, "cannot open /proc/self/exe");
+	struct link_request link = { .file = file, .pid = getpid(), .thread = getpid() };
+	return attach(probes, request, link, error);
+}
+
+bool probes_follow_image(struct probes *probes, struct image *image, GError **error)
+{
+	/* Breakpoints that a uprobe_multi link has put in stay in. */
+	GPtrArray *sets = probes->multi ? NULL : g_hash_table_lookup(probes->sets_by_image, image);
+	for (guint i = 0; sets && i < sets->len; i++) {
+		struct probe_set *set = sets->pdata[i];
+		if (set->request.thread == image->live_tid)
+			continue;
+		close_links(probes, set);
+		set->request.thread = image->live_tid;
+		if (!open_links(probes, set, error))
+			return false;
+	}
+	return true;
+}
+
+void probes_detach(struct probes *probes, struct probe_set *set)
+{
+	if (!set)
+		return;
+	g_ptr_array_remove_fast(g_hash_table_lookup(probes->sets_by_image, set->image), set);
+	release(probes, set);
+}
+
+static gboolean release_all(gpointer image, gpointer value, gpointer probes)
+{
+	GPtrArray *sets = value;
+	for (guint i = 0; sets && i < sets->len; i++)
+		release(probes, sets->pdata[i]);
+	return TRUE;
+}
+
+void probes_detach_image(struct probes *probes, const struct image *image)
+{
+	release_all(NULL, g_hash_table_lookup(probes->sets_by_image, image), probes);
+	g_hash_table_remove(probes->sets_by_image, image);
+}
+
+void probes_detach_all(struct probes *probes)
+{
+	g_hash_table_foreach_remove(probes->sets_by_image, release_all, probes);
+}

@@ -1,0 +1,180 @@
+#include "record/programs.h"
+
+#include "base/system.h"
+#include "identity.skel.h"
+#include "record/links.h"
+#include "record/rings.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+/* The kernel gives the first PID namespace this fixed inode number. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
+
+struct programs {
+	GHashTable *shared; /* map name -> fd */
+	struct shared_state *state;
+	struct rings *rings;
+	bool multi;
+};
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static void close_shared(gpointer fd)
+{
+	close(GPOINTER_TO_INT(fd));
+}
+
+static bool create_state(struct programs *programs, GError **error)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+	AUTO_CLOSE int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "btprof_state", sizeof(uint32_t),
+					   sizeof(struct shared_state), 1, &options);
+	if (fd < 0 && errno == EPERM)
+		return fail(error,
+			    "no privileges to load BPF programs: run btprof with sudo, or see "
+			    "btprof doctor");
+	if (fd < 0)
+		return fail_errno(error, "cannot create a BPF map (see btprof doctor)");
+	void *state =
+		mmap(NULL, sizeof *programs->state, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (state == MAP_FAILED)
+		return fail_errno(error, "cannot map a BPF map");
+	programs->state = state;
+	programs_share(programs, "shared_state", fd);
+	return true;
+}
+
+static bool find_pid_namespace(struct programs *programs, GError **error)
+{
+	struct stat namespace;
+	if (stat("/proc/self/ns/pid", &namespace))
+		return fail_errno(
+			error,
+			"cannot read /proc/self/ns/pid (mount /proc for this PID namespace)");
+	programs->state->pid_namespace = namespace.st_ino;
+	programs->state->own_pid = getpid();
+	if (namespace.st_ino == FIRST_PID_NAMESPACE)
+		return true;
+
+	struct identity_bpf *identity = identity_bpf__open();
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	bool found = programs_load(programs, identity ? identity->skeleton : NULL,
+				   "running in a PID namespace", error);
+	if (found && bpf_prog_test_run_opts(bpf_program__fd(identity->progs.pid_level), &run))
+		found = fail_errno(error, "cannot find the depth of this PID namespace");
+	programs->state->pid_level = run.retval;
+	identity_bpf__destroy(identity);
+	return found;
+}
+
+static bool set_up(struct programs *programs, GError **error)
+{
+	if (!create_state(programs, error))
+		return false;
+	programs->rings = rings_create(error);
+	if (!programs->rings)
+		return false;
+	programs_share(programs, "shared_rings", rings_map_fd(programs->rings));
+	programs->state->ring_mask = rings_count(programs->rings) - 1;
+	programs->state->wakeup_bytes = rings_size(programs->rings) / 4;
+	programs->multi = !g_getenv("BTPROF_NO_UPROBE_MULTI") && links_have_multi();
+	return find_pid_namespace(programs, error);
+}
+
+struct programs *programs_create(GError **error)
+{
+	libbpf_set_print(g_getenv("BTPROF_DEBUG") ? print_libbpf : NULL);
+	struct programs *programs = g_new0(struct programs, 1);
+	programs->shared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_shared);
+	if (set_up(programs, error))
+		return programs;
+	programs_destroy(programs);
+	return NULL;
+}
+
+void programs_destroy(struct programs *programs)
+{
+	if (!programs)
+		return;
+	rings_destroy(programs->rings);
+	if (programs->state)
+		munmap(programs->state, sizeof *programs->state);
+	g_hash_table_unref(programs->shared);
+	g_free(programs);
+}
+
+static bool fail_loading(const char *feature, GError **error)
+{
+	if (errno == EPERM)
+		return fail(error,
+			    "no privileges to load the BPF programs for %s: run btprof with "
+			    "sudo, or see btprof doctor",
+			    feature);
+	return fail(error,
+		    "this kernel cannot load the BPF programs for %s (%s): see btprof doctor, "
+		    "or set BTPROF_DEBUG=1 for the kernel's reasons",
+		    feature, g_strerror(errno));
+}
+
+bool programs_load(struct programs *programs, struct bpf_object_skeleton *skeleton,
+		   const char *feature, GError **error)
+{
+	if (!skeleton)
+		return fail_loading(feature, error);
+	struct bpf_program *program;
+	bpf_object__for_each_program(program, *skeleton->obj)
+		if (programs->multi &&
+		    g_str_has_prefix(bpf_program__section_name(program), "uprobe"))
+			bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+
+	struct bpf_map *map;
+	bpf_object__for_each_map(map, *skeleton->obj) {
+		int fd = programs_shared_fd(programs, bpf_map__name(map));
+		if (fd >= 0 && bpf_map__reuse_fd(map, fd))
+			return fail_loading(feature, error);
+	}
+	if (bpf_object__load_skeleton(skeleton))
+		return fail_loading(feature, error);
+	bpf_object__for_each_map(map, *skeleton->obj) {
+		const char *name = bpf_map__name(map);
+		if (g_str_has_prefix(name, "shared_") && bpf_map__fd(map) >= 0 &&
+		    programs_shared_fd(programs, name) < 0)
+			programs_share(programs, name, bpf_map__fd(map));
+	}
+	return true;
+}
+
+void programs_share(struct programs *programs, const char *name, int fd)
+{
+	g_hash_table_insert(programs->shared, g_strdup(name),
+			    GINT_TO_POINTER(fcntl(fd, F_DUPFD_CLOEXEC, 0)));
+}
+
+int programs_shared_fd(const struct programs *programs, const char *name)
+{
+	gpointer fd;
+	return g_hash_table_lookup_extended(programs->shared, name, NULL, &fd) ? GPOINTER_TO_INT(fd)
+									       : -1;
+}
+
+struct shared_state *programs_state(const struct programs *programs)
+{
+	return programs->state;
+}
+
+struct rings *programs_rings(const struct programs *programs)
+{
+	return programs->rings;
+}
+
+bool programs_have_uprobe_multi(const struct programs *programs)
+{
+	return programs->multi;
+}
