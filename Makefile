@@ -28,7 +28,7 @@ GENERATED := $(SKELETONS)
 .SECONDARY:
 all: $(BUILD)/btprof
 
-include $(sort $(wildcard make/*.mk))
+include make/deps.mk $(filter-out make/deps.mk,$(sort $(wildcard make/*.mk)))
 
 $(BUILD)/btprof: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)

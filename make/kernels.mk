@@ -16,7 +16,7 @@ ARM64_PACKAGES = $(filter lib%-dev zlib%-dev,$(DEBIAN_build)) base-passwd bash c
 .PHONY: guests arm64 test-kernels
 guests: $(foreach name,6.1 6.12 arm64,$(TOOLS)/kernel-$(name)/ready) $(ARM64_ROOT)/ready
 
-$(TOOLS)/kernel-%/ready:
+$(TOOLS)/kernel-%/ready: tests/kernels/init
 	tests/kernels/fetch kernel $(firstword $(KERNEL_$*)) $(@D) $(lastword $(KERNEL_$*))
 
 $(ARM64_ROOT)/ready:
