@@ -25,7 +25,10 @@ struct pattern {
 GPtrArray *patterns_create(void); /* of struct pattern */
 /* Adds the items of a comma-separated LIST. */
 bool patterns_add(GPtrArray *patterns, const char *list, uint32_t roles, GError **error);
+/* A name also matches without its parameter list, or without any decoration. */
 bool pattern_matches_name(const struct pattern *pattern, const char *name);
+/* "int ns::max<int>(int, int)" gives "ns::max". Free with g_free. */
+char *name_without_decoration(const char *name);
 
 enum site_kind {
 	/* Runs once a call, or also once after each SITE_LOOP. */
