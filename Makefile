@@ -6,6 +6,8 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
 PKG_CONFIG ?= pkg-config
 ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 MAKE_IN_PARALLEL = +$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+# After `sudo make`, a plain `make` must still be able to write to $(BUILD).
+GIVE_BACK = $(if $(SUDO_UID),chown -hR $(SUDO_UID):$(SUDO_GID) $(BUILD))
 MAKEFLAGS += --no-print-directory
 
 PACKAGES := glib-2.0 libbpf libelf libdw libzstd zlib liblzma libprotobuf-c ncursesw
@@ -30,8 +32,9 @@ all: $(BUILD)/btprof
 
 include make/deps.mk $(filter-out make/deps.mk,$(sort $(wildcard make/*.mk)))
 
+# `btprof doctor` traces btprof's own main, so that symbol has to survive strip.
 $(BUILD)/btprof: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--export-dynamic-symbol=main -o $@ $^ $(LIBS)
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)

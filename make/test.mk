@@ -21,7 +21,10 @@ WITHOUT_CONDA = $(if $(CI)$(wildcard $(TOOLS)/viewers/ready),,-m 'not conda')
 .PHONY: test test-unit test-sanitized test-e2e
 test:
 	$(MAKE_IN_PARALLEL) all unit-tests
-	$(MAKE) test-unit test-sanitized test-e2e -j1
+	$(MAKE) test-unit
+	$(MAKE) test-sanitized
+	@$(GIVE_BACK)
+	$(MAKE) test-e2e
 
 test-unit: $(UNIT_TESTS)
 	@status=0; for program in $^; do $$program || status=1; done; exit $$status

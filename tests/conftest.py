@@ -8,6 +8,10 @@ TOOLS = Path(os.environ.setdefault("BTPROF_TOOLS", str(Path(__file__).parents[1]
 os.environ["NODE_PATH"] = str(TOOLS / "node/node_modules")
 os.environ["PATH"] += f":/usr/sbin:/sbin:{TOOLS}/node/node_modules/.bin:{TOOLS}/viewers/bin"
 
+# Under `sudo make test`, btprof would run commands as a user who cannot enter the tests' folders.
+for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
+    os.environ.pop(name, None)
+
 
 def fail_if_skipped(report):
     if report.skipped:
