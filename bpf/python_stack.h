@@ -1,0 +1,64 @@
+/* Writes the current thread's Python frames, which python_splice() merges with its native ones. */
+#pragma once
+
+#include "python_codes.h"
+
+struct python_walk {
+	const struct python_process *process;
+	__u64 ids, frame;
+	__u32 kind; /* RECORD_KINDS if not even the first chunk was written */
+};
+
+/* Returns the frame's caller. */
+__noinline __u64 python_walk_frame(const struct python_process *process, __u64 ids, __u64 frame,
+				   struct python_frame *read)
+{
+	if (!process || !read)
+		return 0;
+	const struct python_offsets *at = &process->at;
+	if (at->frame_is_entry) {
+		read->is_entry = python_byte(frame + at->frame_is_entry);
+	} else if (!at->frame_owner) {
+		read->is_entry = true;
+	} else if ((read->is_entry = python_frame_owner(process, frame) >= PYTHON_OWNED_BY_C)) {
+		read->code = 0;
+		return python_word(frame + at->frame_previous);
+	}
+	python_read_frame(process, ids, frame, read);
+	return python_word(frame + at->frame_previous);
+}
+
+static long python_emit_chunk(__u32 index, struct python_walk *walk)
+{
+	struct shared_state *state = live_state();
+	struct python_chunk *chunk =
+		state ? record_reserve(state, walk->ids, RECORD_PYTHON_STACK, sizeof *chunk) : NULL;
+	if (!chunk) {
+		walk->kind = index ? walk->kind : RECORD_KINDS;
+		return 1;
+	}
+	__u64 count = 0, frame = walk->frame;
+#pragma nounroll
+	while (count < PYTHON_CHUNK_FRAMES && frame)
+		frame = python_walk_frame(walk->process, walk->ids, frame, &chunk->frames[count++]);
+	chunk->count = count;
+	chunk->header.site = walk->kind;
+	chunk->header.flags = (index ? 0 : PYTHON_CHUNK_FIRST) | (frame ? 0 : PYTHON_CHUNK_LAST);
+	record_submit(chunk);
+	walk->frame = frame;
+	return !frame;
+}
+
+/* kind is that of the record which will hold the native stack. False if nothing was written. */
+__noinline bool python_stack_emit(__u64 ids, __u32 kind)
+{
+	struct shared_state *state = live_state();
+	const struct python_process *process = state ? python_current_process(state, ids) : NULL;
+	if (!process)
+		return false;
+	struct python_walk walk = { process, ids, python_current_frame(process, ids), kind };
+	if (!walk.frame)
+		return false;
+	bpf_loop(PYTHON_MAX_DEPTH / PYTHON_CHUNK_FRAMES, python_emit_chunk, &walk, 0);
+	return walk.kind == kind;
+}
