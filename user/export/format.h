@@ -8,13 +8,17 @@
 struct call;
 struct profile;
 struct report_options;
+struct slow_calls;
+struct thread_profiles;
 
 /* What a writer works from. It stays at one address from .begin to .destroy. */
 struct export_job {
 	struct output *output;
 	const struct catalog *catalog;
 	const struct report_options *options;
-	const struct profile *profile; /* whole by .finish; NULL if no format reads it */
+	const struct profile *profile;	       /* whole by .finish; NULL if no format reads it */
+	const struct slow_calls *slow_calls;   /* whole by .finish; NULL without --slow */
+	const struct thread_profiles *threads; /* the same, for --per-thread */
 	/* What formats keep from one --every window to the next; NULL for a single report. */
 	GData **carried;
 	void *state; /* the format's own */

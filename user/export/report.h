@@ -9,13 +9,14 @@ struct report_options {
 	GPtrArray *outputs; /* each -o, as typed */
 	const char *sort;
 	uint32_t top; /* 0 for the default */
-	bool tree, histogram, per_thread;
+	bool tree, callers, histogram, per_thread;
 	bool raw; /* leave probe cost in */
 	bool has_slow;
 	uint64_t slow;
 	const char *slow_directory;
 	uint32_t slow_limit; /* 0 for the default */
 	bool quiet;	     /* no views on stdout */
+	GData **carried;     /* as in struct export_job */
 };
 
 /* Finds a bad format, sort key or unwritable path before anything is attached. Writes nothing. */

@@ -11,10 +11,17 @@ struct call_observer {
 	void *self;
 };
 
+struct collector;
+
 struct collector_options {
 	bool raw;      /* leave probe cost in */
 	bool timeline; /* fill the profile's timeline */
 	bool ignore_within;
+	/*
+	 * Makes this a collector of part of that one's stream, such as one thread or one call. It
+	 * is fed after the whole, and has rows only for the functions that it sees.
+	 */
+	const struct collector *whole;
 	struct call_observer observer; /* may be zeroed */
 };
 
@@ -25,6 +32,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collector, collector_destroy)
 
 void collector_consume(struct collector *collector, const struct event *events, size_t count);
 struct event_sink collector_sink(struct collector *collector);
+
+/* Whether --within is in force, and whether it names the function, as of the last batch. */
+bool collector_has_within(const struct collector *collector);
+bool collector_is_within(const struct collector *collector, uint32_t function);
 
 /*
  * The figures so far; calls that are still open count as unfinished. The profile borrows its

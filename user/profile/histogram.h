@@ -6,9 +6,9 @@
 
 struct histogram {
 	uint64_t count, sum, min, max;
-	uint64_t *values;	    /* each value, until there are too many */
+	uint64_t *values;	     /* each value, until there are too many */
 	uint32_t *buckets, *carries; /* then the low and high words of each bucket's count */
-	uint32_t first, length;	    /* the range of buckets that is allocated */
+	uint32_t first, length;	     /* the range of buckets that is allocated */
 };
 
 void histogram_add(struct histogram *histogram, uint64_t value);

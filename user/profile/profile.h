@@ -58,7 +58,7 @@ struct function_profile {
 	uint32_t depth; /* its least depth in a tree; 0 if it is in none */
 	/* total includes callees and counts recursion once. COST_CALLS is the same in both. */
 	uint64_t self[COSTS], total[COSTS];
-	uint64_t outer_calls; /* calls made while no other was open on the track */
+	uint64_t outer_calls;		    /* calls made while no other was open on the track */
 	uint64_t ends[EXIT_UNFINISHED + 1]; /* by enum exit_kind */
 	uint64_t longest_unfinished;
 	uint64_t waited[WAIT_KINDS];	   /* the part of total[COST_TIME] spent off the CPU */
@@ -91,6 +91,12 @@ struct line_profile {
 	uint32_t line;
 	uint64_t hits;
 	uint64_t self[COSTS], total[COSTS];
+};
+
+/* The samples, waits and heap costs of one of the catalog's stacks. */
+struct stack_profile {
+	uint32_t stack;
+	uint64_t self[COSTS];
 };
 
 /* A call that has ended. start and end are event times, so they nest on a track. */
@@ -126,6 +132,8 @@ struct profile {
 	uint32_t edge_count;
 	struct line_profile *lines; /* in order of function, file and line */
 	uint32_t line_count;
+	struct stack_profile *stack_costs; /* as the stacks tree, but with source lines */
+	uint32_t stack_count;
 
 	/* The longest calls, in order of track and start, parents first. */
 	struct call *timeline;

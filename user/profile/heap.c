@@ -1,0 +1,92 @@
+/* Follows live blocks, to know who held what at the heap's peak and at the end. */
+#include "profile/tallies.h"
+
+struct block {
+	uint64_t size;
+	uint32_t tally; /* in a spare block, the next spare one */
+};
+
+static void free_addresses(void *addresses)
+{
+	id_map_clear(addresses);
+	g_free(addresses);
+}
+
+static struct id_map *addresses_of(struct collector *collector, uint32_t track)
+{
+	struct heap *heap = &collector->heap;
+	if (!heap->processes) {
+		heap->processes = g_hash_table_new_full(NULL, NULL, NULL, free_addresses);
+		heap->blocks = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct block)), 1);
+	}
+	void *pid = GUINT_TO_POINTER(catalog_track(collector->catalog, track)->pid);
+	struct id_map *addresses = g_hash_table_lookup(heap->processes, pid);
+	if (!addresses) {
+		addresses = g_new0(struct id_map, 1);
+		g_hash_table_insert(heap->processes, pid, addresses);
+	}
+	return addresses;
+}
+
+/* A new peak visits no tally: each saves its share when it first changes afterwards. */
+static void save_peak_share(const struct heap *heap, struct stack_tally *tally)
+{
+	if (tally->peak_number != heap->peak_number)
+		tally->costs[COST_PEAK] = tally->costs[COST_LEAKED];
+	tally->peak_number = heap->peak_number;
+}
+
+uint64_t heap_release(struct collector *collector, const struct event *event)
+{
+	struct heap *heap = &collector->heap;
+	uint32_t index = id_map_remove(addresses_of(collector, event->track), event->heap.address);
+	if (!index)
+		return 0;
+	struct block *block = &g_array_index(heap->blocks, struct block, index);
+	struct stack_tally *tally = keyed_at(&collector->stacks, struct stack_tally, block->tally);
+	save_peak_share(heap, tally);
+	tally->costs[COST_LEAKED] -= block->size;
+	tally->costs[COST_LEAKED_BLOCKS]--;
+	heap->live -= block->size;
+	block->tally = heap->spare_block;
+	heap->spare_block = index;
+	return block->size;
+}
+
+static uint32_t add_block(struct heap *heap, struct block block)
+{
+	uint32_t index = heap->spare_block;
+	if (!index)
+		return g_array_append_val(heap->blocks, block)->len - 1;
+	heap->spare_block = g_array_index(heap->blocks, struct block, index).tally;
+	g_array_index(heap->blocks, struct block, index) = block;
+	return index;
+}
+
+void heap_allocate(struct collector *collector, uint32_t path, const struct event *event)
+{
+	struct heap *heap = &collector->heap;
+	uint64_t size = event->heap.size;
+	heap_release(collector, event); /* an address in use again was freed unseen */
+	struct stack_tally *tally = stack_tally_for(collector, path, event->heap.stack);
+	struct block block = { size, tally - keyed_at(&collector->stacks, struct stack_tally, 0) };
+	*id_map_slot(addresses_of(collector, event->track), event->heap.address) =
+		add_block(heap, block);
+
+	save_peak_share(heap, tally);
+	tally->costs[COST_ALLOCATIONS]++;
+	tally->costs[COST_ALLOCATED] += size;
+	tally->costs[COST_LEAKED_BLOCKS]++;
+	tally->costs[COST_LEAKED] += size;
+	heap->live += size;
+	if (heap->live > heap->peak) {
+		heap->peak = heap->live;
+		heap->peak_number++;
+	}
+}
+
+void heap_clear(struct heap *heap)
+{
+	g_clear_pointer(&heap->processes, g_hash_table_unref);
+	g_clear_pointer(&heap->blocks, g_array_unref);
+}
