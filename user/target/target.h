@@ -63,16 +63,22 @@ struct image {
 	bool ended;
 };
 
-/* The mapping that covered address at that time, or NULL. Holds until the next target_poll(). */
+/*
+ * The mapping that covered address at that time, or NULL. Holds until the next call
+ * of target_poll() or target_image().
+ */
 const struct mapping *image_mapping_at(const struct image *image, uint64_t address, uint64_t time);
-/* The image's parsed objects, executable first, as struct loaded_object. The caller's array. */
+/* The image's parsed files, executable first, as struct loaded_object. The caller's array. */
 GArray *image_loaded_objects(struct image *image);
 bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size);
 
 struct target_listener {
 	/* A new image, or new code in one. Several mappings may be told in one call. */
 	void (*image_changed)(void *self, struct image *image);
-	/* The image stays valid until target_forget() passes this time. */
+	/*
+	 * The image stays valid until target_forget() passes this time. One that began and ended
+	 * between two polls is told of only here.
+	 */
 	void (*image_ended)(void *self, struct image *image, uint64_t time);
 	void (*thread_ended)(void *self, uint32_t pid, uint32_t tid, uint64_t time);
 	void (*thread_renamed)(void *self, uint32_t pid, uint32_t tid, const char *name);
@@ -115,7 +121,10 @@ void target_forget(struct target *target, uint64_t time);
  */
 void target_on_hold(struct target *target, bool (*is_hold)(void *self, uint32_t tid), void *self);
 
-/* The image that pid had at that time, or NULL if it is not part of the target. */
+/*
+ * The image that pid had at that time, or NULL if it is not part of the target. For a time after
+ * the last poll it catches up first, but the listener hears of that only at the next poll.
+ */
 struct image *target_image(struct target *target, uint32_t pid, uint64_t time);
 /* The live images. The caller's array. */
 GPtrArray *target_images(struct target *target);
@@ -129,6 +138,8 @@ uint64_t target_resident_bytes(struct target *target);
 bool target_finished(const struct target *target);
 /* Sends a signal to a command, unless it has ended. */
 void target_signal_command(struct target *target, int signal);
+/* From here on a command's processes run without waiting for target_poll(). */
+void target_stop_holding(struct target *target);
 /* Stops holding a command, waits for its end, and gives its status as a shell would. */
 int target_wait_command(struct target *target);
 
