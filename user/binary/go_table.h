@@ -1,0 +1,19 @@
+/* The function table that Go 1.16 and later keep for their own tracebacks, even when stripped. */
+#pragma once
+
+#include "binary/binary.h"
+
+/* NULL unless the binary has one. */
+struct go_table *go_table_of(struct binary *binary);
+
+size_t go_table_count(const struct go_table *table);
+/* False if that entry is damaged, or not Go's own. */
+bool go_table_symbol(const struct go_table *table, size_t index, struct symbol *symbol);
+bool go_table_covers(const struct go_table *table, uint64_t address);
+bool go_table_find(struct go_table *table, const char *name, struct symbol *symbol);
+
+/* As their namesakes in binary.h, for addresses that the table covers. */
+size_t go_table_frames_at(struct go_table *table, uint64_t address, struct source_frame *frames,
+			  size_t capacity);
+void go_table_add_hosts(struct go_table *table, const char *name, GHashTable *hosts);
+void go_table_add_line_rows(const struct go_table *table, struct code_range range, GArray *rows);
