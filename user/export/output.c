@@ -93,13 +93,21 @@ bool output_check(const char *path, GError **error)
 	return output_place_check(path, error);
 }
 
-struct output *output_open(const char *path, bool gzip, GError **error)
+struct output *output_from_fd(int fd, const char *name)
 {
 	struct output_file *file = g_new0(struct output_file, 1);
-	g_autoptr(Output) output = &file->output;
-	*output = (struct output){ file->buffer, file->buffer + BUFFER_SIZE };
-	file->path = g_strdup(path);
-	file->fd = -1;
+	file->output = (struct output){ file->buffer, file->buffer + BUFFER_SIZE };
+	file->path = g_strdup(name);
+	file->place = (struct output_place){ .stream = -1, .folder = -1 };
+	file->fd = fd;
+	file->in_place = true;
+	return &file->output;
+}
+
+struct output *output_open(const char *path, bool gzip, GError **error)
+{
+	g_autoptr(Output) output = output_from_fd(-1, path);
+	struct output_file *file = file_of(output);
 	if (!output_place_open(path, &file->place, error))
 		return NULL;
 	file->fd = g_steal_fd(&file->place.stream);

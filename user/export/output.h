@@ -24,6 +24,8 @@ struct output {
 bool output_check(const char *path, GError **error);
 /* "-" is stdout. Makes missing folders. */
 struct output *output_open(const char *path, bool gzip, GError **error);
+/* Takes over fd. name is for messages. */
+struct output *output_from_fd(int fd, const char *name);
 /* Writes the rest and puts the file in place. Only output_destroy() may follow. */
 bool output_commit(struct output *output, GError **error);
 /* Without a commit or a publish, leaves no file behind. */

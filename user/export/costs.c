@@ -1,0 +1,71 @@
+#include "export/costs.h"
+
+#define WAITED(kind) (COST_WAITED + (kind))
+
+static const struct cost_kind kinds[COSTS] = {
+	{ COST_CALLS, UNIT_COUNT, "calls", "Calls", "Calls" },
+	{ COST_TIME, UNIT_NANOSECONDS, "time", "Time", "Traced time", true },
+	{ COST_SAMPLES, UNIT_COUNT, "samples", "Samples", "Samples" },
+	{ COST_CPU, UNIT_NANOSECONDS, "cpu", "CPU", "CPU time (estimate)", true },
+	{ COST_WAIT, UNIT_NANOSECONDS, "wait", "Wait", "Waiting time", true },
+	{ WAITED(WAIT_PREEMPTED), UNIT_NANOSECONDS, "wait_cpu", "WaitCPU", "Waiting for a CPU" },
+	{ WAITED(WAIT_LOCK), UNIT_NANOSECONDS, "wait_lock", "WaitLock", "Blocked on a lock" },
+	{ WAITED(WAIT_IO), UNIT_NANOSECONDS, "wait_io", "WaitIO", "Blocked on I/O" },
+	{ WAITED(WAIT_SLEEP), UNIT_NANOSECONDS, "wait_sleep", "WaitSleep", "Asleep" },
+	{ WAITED(WAIT_OTHER), UNIT_NANOSECONDS, "wait_other", "WaitOther", "Blocked otherwise" },
+	{ COST_ALLOCATIONS, UNIT_COUNT, "alloc_objects", "Allocs", "Allocations" },
+	{ COST_ALLOCATED, UNIT_BYTES, "alloc_space", "Allocated", "Allocated", true },
+	{ COST_FREED, UNIT_BYTES, "freed_space", "Freed", "Freed" },
+	{ COST_PEAK, UNIT_BYTES, "peak_space", "Peak", "Live at the peak", true },
+	{ COST_LEAKED, UNIT_BYTES, "inuse_space", "Leaked", "Live at the end", true },
+	{ COST_LEAKED_BLOCKS, UNIT_COUNT, "inuse_objects", "LeakedBlocks",
+	  "Blocks live at the end" },
+};
+
+const struct cost_kind *cost_kind(enum cost cost)
+{
+	g_assert(kinds[cost].cost == cost);
+	return &kinds[cost];
+}
+
+const struct cost_kind *cost_kind_named(const char *name, GError **error)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+	for (const struct cost_kind *kind = cost_kind(COST_TIME); kind < kinds + COSTS; kind++) {
+		if (!g_ascii_strcasecmp(name, kind->name) || !g_ascii_strcasecmp(name, kind->event))
+			return kind;
+		g_string_append_printf(names, " %s", kind->name);
+	}
+	fail_usage(error, "'%s' is not a cost: use one of%s", name, names->str);
+	return NULL;
+}
+
+const struct cost_kind *cost_main(const struct profile *profile, const char *name)
+{
+	const struct cost_kind *named = name ? cost_kind_named(name, NULL) : NULL;
+	if (named)
+		return named;
+	if (profile->total[COST_CALLS])
+		return cost_kind(COST_TIME);
+	static const enum cost preferred[] = { COST_TIME, COST_ALLOCATED, COST_WAIT, COST_CPU };
+	for (size_t i = 0; i < G_N_ELEMENTS(preferred); i++)
+		if (profile->total[preferred[i]])
+			return cost_kind(preferred[i]);
+	return cost_kind(profile->catalog->run.features & RUN_CALLS ? COST_TIME : COST_CPU);
+}
+
+struct cost_list cost_list(const struct profile *profile, const char *main_name)
+{
+	struct cost_list list = { { cost_main(profile, main_name) }, 1 };
+	for (enum cost cost = COST_TIME; cost < COSTS; cost++)
+		if (profile->total[cost] && cost != list.kinds[0]->cost)
+			list.kinds[list.count++] = cost_kind(cost);
+	return list;
+}
+
+struct quantity cost_text(const struct cost_kind *kind, double value)
+{
+	return kind->unit == UNIT_NANOSECONDS ? text_duration(value)
+	       : kind->unit == UNIT_BYTES     ? text_bytes(value)
+					      : text_count(value);
+}

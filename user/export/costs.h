@@ -1,0 +1,39 @@
+/* The kinds of cost as exports name them, and which of them a profile has. */
+#pragma once
+
+#include "base/text.h"
+#include "profile/profile.h"
+
+enum cost_unit {
+	UNIT_COUNT,
+	UNIT_NANOSECONDS,
+	UNIT_BYTES,
+};
+
+struct cost_kind {
+	enum cost cost;
+	enum cost_unit unit;
+	const char *name;  /* for --cost and pprof */
+	const char *event; /* for callgrind */
+	const char *title; /* says so if the cost is an estimate */
+	bool drawn;	   /* has a flame graph without being asked for */
+};
+
+struct cost_list {
+	const struct cost_kind *kinds[COSTS];
+	size_t count;
+};
+
+const struct cost_kind *cost_kind(enum cost cost);
+/* In any letter case. A usage error lists the names. */
+const struct cost_kind *cost_kind_named(const char *name, GError **error);
+
+/*
+ * What a view of one cost shows: the one named, which may be NULL; or else traced time, bytes
+ * allocated, waiting time or sampled CPU time, whichever the profile has first.
+ */
+const struct cost_kind *cost_main(const struct profile *profile, const char *name);
+/* The main cost, then the others that are not zero. Calls are not among them. */
+struct cost_list cost_list(const struct profile *profile, const char *main_name);
+
+struct quantity cost_text(const struct cost_kind *kind, double value);

@@ -1,0 +1,20 @@
+/* A profile as a call graph, for viewers that know a function by its name and need one root. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define ROOT_NAME "[all]"
+
+/* The last component of a path, inside that path. */
+const char *short_path(const char *path);
+
+/*
+ * Distinct names by function id; the root's is at 0, and ids outside the profile have NULL. A name
+ * that several functions share gets their object or source position after it, in brackets.
+ */
+GPtrArray *graph_names(const struct profile *profile);
+#define graph_name(names, function) ((const char *)g_ptr_array_index(names, function))
+
+/* One struct edge for each caller and callee, without call sites, in the profile's order. */
+GArray *graph_edges(const struct profile *profile);
+void edge_add(struct edge *sum, const struct edge *edge);
