@@ -1,0 +1,83 @@
+/* CPU samples: a cpu-clock perf event on the target runs bpf/samples.bpf.c. */
+#include "base/system.h"
+#include "record/pairing.h"
+#include "record/programs.h"
+#include "record/stacks.h"
+
+#include "samples.skel.h"
+
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
+struct samples {
+	struct recording *recording;
+	struct samples_bpf *skeleton;
+	GArray *events; /* their fds */
+	uint32_t period;
+};
+
+static bool samples_create(struct recording *recording, void **self, GError **error)
+{
+	if (!recording->options->frequency)
+		return true;
+	struct samples *samples = *self = g_new0(struct samples, 1);
+	samples->recording = recording;
+	samples->period = SECOND / recording->options->frequency;
+	samples->skeleton = samples_bpf__open();
+	return programs_load(recording->programs,
+			     samples->skeleton ? samples->skeleton->skeleton : NULL, "sampling",
+			     error);
+}
+
+static bool samples_start(void *self, GError **error)
+{
+	struct samples *samples = self;
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof attributes,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = samples->period,
+		.exclude_idle = true,
+	};
+	samples->events = target_open_perf_events(samples->recording->target, &attributes, error);
+	if (!samples->events)
+		return false;
+	int program = bpf_program__fd(samples->skeleton->progs.take_sample);
+	for (guint i = 0; i < samples->events->len; i++)
+		if (ioctl(g_array_index(samples->events, int, i), PERF_EVENT_IOC_SET_BPF, program))
+			return fail_errno(error, "cannot attach the sampler (-F 0 turns it off)");
+	return true;
+}
+
+static void samples_record(void *self, struct image *image, const struct record *record, size_t size)
+{
+	struct samples *samples = self;
+	struct recording *recording = samples->recording;
+	struct resolved_stack resolved = stacks_resolve(recording->stacks, image, record, size);
+	struct event event = {
+		.kind = EVENT_SAMPLE,
+		.flags = resolved.in_probe ? SAMPLE_IN_PROBE : 0,
+		.track = pairing_track(recording->pairing, image, record, resolved.goroutine),
+		.time = record->time,
+		.sample = { resolved.stack, samples->period },
+	};
+	recording_emit(recording, event);
+}
+
+static void samples_destroy(void *self)
+{
+	struct samples *samples = self;
+	for (guint i = 0; samples->events && i < samples->events->len; i++)
+		close(g_array_index(samples->events, int, i));
+	g_clear_pointer(&samples->events, g_array_unref);
+	samples_bpf__destroy(samples->skeleton);
+	g_free(samples);
+}
+
+const struct source_type samples_source = {
+	.record_kinds = 1 << RECORD_SAMPLE,
+	.create = samples_create,
+	.start = samples_start,
+	.record = samples_record,
+	.destroy = samples_destroy,
+};

@@ -1,0 +1,206 @@
+#include "record/stacks.h"
+
+#include "record/frames.h"
+#include "record/stacks_walk.h"
+
+/* The kernel is handling a uprobe while one of these is on its stack. */
+static const char *const probe_entries[] = {
+	"asm_exc_int3",		"asm_exc_debug",    "__x64_sys_uretprobe", "__x64_sys_uprobe",
+	"__ia32_sys_uretprobe", "__ia32_sys_uprobe", "uprobe_notify_resume",
+};
+
+struct stacks {
+	struct recording *recording;
+	struct stack_tables *tables;
+	GHashTable *copies; /* by thread and kind, as a sample can interrupt a probe's program */
+	GArray *addresses;  /* of the stack at hand, innermost first */
+	GHashTable *probe_entries; /* interned names; empty if this run sets no probes */
+	const char *scheduler;	   /* interned */
+	bool eager;
+};
+
+static void stack_copy_destroy(void *self)
+{
+	struct stack_copy *copy = self;
+	g_byte_array_unref(copy->bytes);
+	g_free(copy);
+}
+
+struct stacks *stacks_create(struct recording *recording, GError **error)
+{
+	struct stack_tables *tables = stack_tables_create(recording->programs, error);
+	if (!tables)
+		return NULL;
+	const struct record_options *options = recording->options;
+	struct stacks *stacks = g_new0(struct stacks, 1);
+	stacks->recording = recording;
+	stacks->tables = tables;
+	stacks->copies = g_hash_table_new_full(NULL, NULL, NULL, stack_copy_destroy);
+	stacks->addresses = g_array_new(false, false, sizeof(uint64_t));
+	stacks->scheduler = catalog_string(recording->catalog, "__schedule");
+	stacks->probe_entries = g_hash_table_new(NULL, NULL);
+	if (options->memory || (options->patterns && options->patterns->len))
+		for (size_t i = 0; i < G_N_ELEMENTS(probe_entries); i++)
+			g_hash_table_add(stacks->probe_entries,
+					 (void *)catalog_string(recording->catalog, probe_entries[i]));
+	/* Probes can ask for stacks far faster than copies of them could be carried. */
+	stacks->eager = (options->stacks || options->memory) && !options->all_processes;
+	return stacks;
+}
+
+void stacks_destroy(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	stack_tables_destroy(stacks->tables);
+	g_hash_table_unref(stacks->copies);
+	g_hash_table_unref(stacks->probe_entries);
+	g_array_unref(stacks->addresses);
+	g_free(stacks);
+}
+
+void stacks_image_changed(struct stacks *stacks, struct image *image)
+{
+	stack_tables_image_changed(stacks->tables, image);
+	if (stacks->eager) {
+		stack_tables_load_all(stacks->tables, image);
+		stack_tables_publish(stacks->tables, image);
+	}
+}
+
+void stacks_image_ended(struct stacks *stacks, struct image *image)
+{
+	stack_tables_image_ended(stacks->tables, image);
+}
+
+static void *copy_key(uint32_t tid, uint32_t kind)
+{
+	return GUINT_TO_POINTER(tid * RECORD_KINDS + kind);
+}
+
+void stacks_take_copy(struct stacks *stacks, const struct record *record, size_t size)
+{
+	void *key = copy_key(record->tid, record->site);
+	if (record->flags == COPY_STATE) {
+		struct stack_copy *copy = g_new(struct stack_copy, 1);
+		*copy = (struct stack_copy){ ((const struct stack_state_record *)record)->state,
+					     record->time, 0, g_byte_array_new() };
+		g_hash_table_insert(stacks->copies, key, copy);
+		return;
+	}
+	const struct stack_bytes_record *piece = (const struct stack_bytes_record *)record;
+	struct stack_copy *copy = g_hash_table_lookup(stacks->copies, key);
+	if (copy && !copy->bytes->len)
+		copy->start = piece->address;
+	if (copy && piece->address == copy->start + copy->bytes->len)
+		g_byte_array_append(copy->bytes, piece->bytes, sizeof piece->bytes);
+}
+
+/* Carries on from the last of .addresses, the frame for which BPF had no rule. */
+static bool finish_walk(struct stacks *stacks, struct image *image, const struct record *record)
+{
+	struct stack_copy *copy =
+		g_hash_table_lookup(stacks->copies, copy_key(record->tid, record->kind));
+	if (!copy || copy->time != record->time)
+		return false;
+	g_array_set_size(stacks->addresses, stacks->addresses->len - 1);
+	bool whole = stack_copy_walk(copy, stacks->tables, image, stacks->addresses);
+	stack_tables_publish(stacks->tables, image);
+	return whole;
+}
+
+/* Fills .addresses. True if they reach the thread's first frame. */
+static bool gather_user_frames(struct stacks *stacks, struct image *image,
+			       const struct stack_record *record, const uint64_t *addresses,
+			       size_t count)
+{
+	const struct record *header = &record->header;
+	size_t stepped = count - (count && record->status != WALK_WHOLE);
+	size_t trusted = stack_tables_trusted(stacks->tables, image, record->version, header->time,
+					      addresses, stepped);
+	g_array_set_size(stacks->addresses, 0);
+	g_array_append_vals(stacks->addresses, addresses, MIN(trusted + 1, count));
+
+	bool whole = trusted == stepped && record->status == WALK_WHOLE;
+	if (record->status == WALK_HANDED_OVER) {
+		whole = trusted == stepped && finish_walk(stacks, image, header);
+		g_hash_table_remove(stacks->copies, copy_key(header->tid, header->kind));
+	} else if (record->status == WALK_CUT && count) {
+		/* The ring may have had no room for a copy: spare the next walk that. */
+		stack_tables_rule(stacks->tables, image, addresses[count - 1], header->time);
+		stack_tables_publish(stacks->tables, image);
+	}
+	return whole;
+}
+
+static uint32_t name_user_frames(struct stacks *stacks, struct image *image,
+				 const struct stack_record *record, size_t skipped, bool whole)
+{
+	struct frames *frames = stacks->recording->frames;
+	const uint64_t *addresses = (const uint64_t *)stacks->addresses->data;
+	size_t count = stacks->addresses->len;
+	uint32_t stack = whole ? 0 : frames_push_marker(frames, 0, CUT_STACK_NAME);
+	while (count-- > skipped)
+		stack = frames_push_user(frames, stack, image, addresses[count], record->header.time);
+	return stack;
+}
+
+static void name_kernel_frames(struct stacks *stacks, const struct stack_record *record,
+			       const uint64_t *addresses, struct resolved_stack *resolved)
+{
+	const struct catalog *catalog = stacks->recording->catalog;
+	for (size_t i = record->kernel_frames; i--;) {
+		resolved->stack = frames_push_kernel(stacks->recording->frames, resolved->stack,
+						     addresses[i] - (i > 0));
+		uint32_t location = catalog_stack(catalog, resolved->stack)->location;
+		const char *name =
+			catalog_function(catalog, catalog_location(catalog, location)->function)->name;
+		resolved->in_probe |= g_hash_table_contains(stacks->probe_entries, name);
+		/* Beyond it lie only the tracepoint's frames. */
+		if (record->header.kind == RECORD_WAIT && name == stacks->scheduler)
+			return;
+	}
+}
+
+/* In the C code of a Go program, the register that holds g is like any other. */
+static bool is_go_code(const struct image *image, uint64_t address, uint64_t time)
+{
+	const struct mapping *mapping = image_mapping_at(image, address, time);
+	struct binary *binary =
+		mapping && mapping->object ? object_binary(mapping->object, NULL) : NULL;
+	if (!binary || !binary_is_go(binary) ||
+	    !binary_address_of(binary, address - mapping->start + mapping->offset, &address))
+		return false;
+	const struct symbol *symbol = binary_symbol_at(binary, address);
+	return symbol && symbol->flags & SYMBOL_GO;
+}
+
+static struct resolved_stack resolve(struct stacks *stacks, struct image *image,
+				     const struct record *header, size_t size, size_t skipped)
+{
+	const struct stack_record *record = (const struct stack_record *)header;
+	const uint64_t *addresses = (const uint64_t *)(record + 1);
+	size_t count = (size - sizeof *record) / sizeof *addresses - record->kernel_frames;
+	bool whole =
+		gather_user_frames(stacks, image, record, addresses + record->kernel_frames, count);
+	struct resolved_stack resolved = {
+		.stack = name_user_frames(stacks, image, record, skipped, whole),
+		.in_probe = record->in_probe && g_hash_table_size(stacks->probe_entries),
+	};
+	if (count && is_go_code(image, addresses[record->kernel_frames], header->time))
+		resolved.goroutine = record->goroutine;
+	name_kernel_frames(stacks, record, addresses, &resolved);
+	return resolved;
+}
+
+struct resolved_stack stacks_resolve(struct stacks *stacks, struct image *image,
+				     const struct record *record, size_t size)
+{
+	return resolve(stacks, image, record, size, 0);
+}
+
+struct resolved_stack stacks_resolve_callers(struct stacks *stacks, struct image *image,
+					     const struct record *record, size_t size)
+{
+	return resolve(stacks, image, record, size, 1);
+}
