@@ -17,6 +17,7 @@
 #define LINK_REGISTER NO_REGISTER
 #define ARGUMENT_REGISTERS 0x3c6u /* rcx, rdx, rsi, rdi, r8, r9 */
 #define RESULT_REGISTERS 0x5u	  /* rax, rdx */
+#define STUB_REGISTERS 0x800u /* r11: what a PLT stub may write */
 #define RETURN_ADDRESS_SIZE 8	  /* what a call pushes */
 #else
 #define STACK_POINTER 31
@@ -24,6 +25,7 @@
 #define LINK_REGISTER 30
 #define ARGUMENT_REGISTERS 0xffu
 #define RESULT_REGISTERS 0x3u
+#define STUB_REGISTERS 0x30000u
 #define RETURN_ADDRESS_SIZE 0
 #endif
 

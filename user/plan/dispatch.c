@@ -1,0 +1,297 @@
+/*
+ * Indirect jumps. Jump tables come in too many shapes to read them all, so the code that they lead
+ * to is sought in the gaps that direct control flow leaves. A gap counts as code only if it decodes
+ * exactly from end to end, its branches land on instructions, and nothing refers to it as data.
+ */
+#include "binary/reader.h"
+#include "plan/walk.h"
+
+#define LONGEST_TABLE 65536
+
+struct dispatch {
+	struct walk *walk;
+	struct body *body;
+	struct stack_state state; /* at the first jump that stays inside */
+	unsigned jumps, tables;
+	struct id_map seen_tables;
+	GArray *data; /* addresses inside the function that an operand names */
+	uint32_t examined_steps;
+};
+
+/* Entry `index` of a table of addresses (width 8), or of distances from the table (width 4). */
+static uint64_t table_entry(struct code table, size_t width, size_t index)
+{
+	struct reader reader = reader_from(reader_of(table.bytes, table.size, 0), width * index);
+	if (width == 8)
+		return reader_u64(&reader);
+	int32_t distance = (int32_t)reader_u32(&reader);
+	return distance ? table.address + distance : 0;
+}
+
+/* Whether decoding the extent from its start arrives at address. */
+static bool lies_on_sweep(struct body *body, struct code code, uint64_t address)
+{
+	struct instruction instruction;
+	while (code.address < address && decode(body->module->decoder, code, &instruction))
+		code = code_from(code, instruction_end(&instruction));
+	return code.address == address;
+}
+
+/* A switch's unlikely cases lie in the .cold part, which nothing else need lead to. */
+static bool is_cold_case(struct body *body, uint64_t address)
+{
+	struct extent extent;
+	if (!module_extent_at(body->module, address, &extent))
+		return false;
+	bool cold = extent.symbol ? extent.symbol->flags & SYMBOL_COLD
+				  : address < body->entry && (extent.code.address == address ||
+							      body_part_at(body, address));
+	return cold && lies_on_sweep(body, extent.code, address);
+}
+
+static bool is_in_entry_part(const struct body *body, uint64_t address)
+{
+	return address != body->entry &&
+	       body_part_at(body, address) == body_part_at(body, body->entry);
+}
+
+static size_t table_width(struct body *body, struct code table)
+{
+	for (size_t width = 4; width <= 8; width += 4)
+		for (size_t index = 0; index < 2; index++)
+			if (is_in_entry_part(body, table_entry(table, width, index)))
+				return width;
+	return 0;
+}
+
+static bool names_data(const struct step *step)
+{
+	return step->instruction.target && step->instruction.flow != FLOW_CALL &&
+	       !instruction_is_jump(&step->instruction);
+}
+
+/* The address of the table or slot that a jump takes its destination from, if that is plain. */
+static uint64_t table_of(const struct body *body, const struct step *load)
+{
+	const struct step *base = body_last_writer(body, load, load->instruction.base);
+	return load->instruction.target ?: base ? base->instruction.target : 0;
+}
+
+static bool stays_inside(struct body *body, const struct step *jump)
+{
+	if (jump->before.sp && jump->before.sp != OFFSET_UNKNOWN)
+		return true;
+	const struct step *load = jump->instruction.uses_memory
+					  ? jump
+					  : body_last_writer(body, jump, jump->instruction.base);
+	if (!load)
+		return jump->before.sp;
+	const struct instruction *instruction = &load->instruction;
+	if (!instruction->uses_memory)
+		return instruction->operation == OPERATION_ADJUST ||
+		       (instruction->operation == OPERATION_COPY && instruction->indexed) ||
+		       is_in_entry_part(body, instruction->target);
+	uint64_t table = instruction->indexed ? table_of(body, load) : 0;
+	if (table && table_width(body, module_bytes(body->module, table)))
+		return true;
+	return instruction->indexed && jump->before.sp;
+}
+
+static bool follows_stack_load(const struct body *body, const struct step *jump)
+{
+	const struct step *writer = body_last_writer(body, jump, STACK_POINTER);
+	return writer && jump->before.sp == OFFSET_UNKNOWN &&
+	       writer->instruction.base != STACK_POINTER &&
+	       writer->instruction.operation != OPERATION_ADJUST;
+}
+
+static void mark_dispatch(struct dispatch *dispatch, struct step *jump)
+{
+	jump->flags = (jump->flags & ~STEP_ESCAPES) | STEP_DISPATCHES;
+	if (!dispatch->jumps++)
+		dispatch->state = jump->before;
+}
+
+static void classify_jump(struct dispatch *dispatch, struct step *jump)
+{
+	struct body *body = dispatch->body;
+	if (jump->instruction.target && !jump->instruction.indexed)
+		jump->import = module_import_at(body->module, jump->instruction.target);
+	if (jump->import)
+		jump->flags |= STEP_TAIL_CALL;
+	else if (!follows_stack_load(body, jump) && stays_inside(body, jump))
+		mark_dispatch(dispatch, jump);
+	else
+		jump->flags |= STEP_ESCAPES;
+}
+
+static void examine_new_steps(struct dispatch *dispatch)
+{
+	struct body *body = dispatch->body;
+	while (dispatch->examined_steps < body->steps->len) {
+		struct step *step = body_step(body, ++dispatch->examined_steps);
+		if (step->instruction.flow == FLOW_INDIRECT_JUMP)
+			classify_jump(dispatch, step);
+		if (names_data(step) && body_part_at(body, step->instruction.target))
+			g_array_append_val(dispatch->data, step->instruction.target);
+	}
+}
+
+static bool is_data(const struct dispatch *dispatch, uint64_t start, uint64_t end)
+{
+	for (size_t i = 0; i < dispatch->data->len; i++)
+		if (g_array_index(dispatch->data, uint64_t, i) - start < end - start)
+			return true;
+	return false;
+}
+
+static bool lands_well(const struct body *body, const struct instruction *jump)
+{
+	const struct step *step = body_step(body, body_step_covering(body, jump->target));
+	return step ? step->instruction.address == jump->target
+		    : module_bytes(body->module, jump->target).size;
+}
+
+static bool is_padding(const struct instruction *instruction)
+{
+	return instruction->operation == OPERATION_NOP || instruction->flow == FLOW_TRAP;
+}
+
+/* Appends where the gap's blocks start. False if it is not plainly code. */
+static bool read_gap(struct dispatch *dispatch, struct code gap, GArray *starts)
+{
+	struct body *body = dispatch->body;
+	struct instruction instruction = { 0 };
+	for (bool at_start = true; gap.size; gap = code_from(gap, instruction_end(&instruction))) {
+		if (!decode(body->module->decoder, gap, &instruction) ||
+		    (instruction.operation == OPERATION_UNLIKELY && !is_padding(&instruction)) ||
+		    (instruction_is_jump(&instruction) && !lands_well(body, &instruction)))
+			return false;
+		if (at_start && is_padding(&instruction))
+			continue;
+		if (at_start)
+			g_array_append_val(starts, instruction.address);
+		at_start = !instruction_falls_through(&instruction) ||
+			   instruction_is_call(&instruction);
+	}
+	return true;
+}
+
+/* The blocks in the gaps of the entry's part, in order. */
+static GArray *find_blocks(struct dispatch *dispatch, bool *doubtful)
+{
+	GArray *starts = g_array_new(false, false, sizeof(uint64_t));
+	const struct part *part = body_part_at(dispatch->body, dispatch->body->entry);
+	struct code code = part->extent.code;
+	for (size_t start = 0, end; start < code.size; start = end + 1) {
+		for (end = start; end < code.size && !part->steps[end];)
+			end++;
+		struct code gap = { code.bytes + start, end - start, code.address + start };
+		size_t before = starts->len;
+		if (gap.size && (is_data(dispatch, gap.address, gap.address + gap.size) ||
+				 !read_gap(dispatch, gap, starts))) {
+			g_array_set_size(starts, before);
+			*doubtful = true;
+		}
+	}
+	return starts;
+}
+
+/* A jump through an array whose contents only the loader knows, where nothing else explains code. */
+static void reconsider_escapes(struct dispatch *dispatch)
+{
+	FOR_EACH_STEP(step, dispatch->body) {
+		if (step->instruction.flow != FLOW_INDIRECT_JUMP || !(step->flags & STEP_ESCAPES))
+			continue;
+		const struct step *load =
+			step->instruction.uses_memory
+				? step
+				: body_last_writer(dispatch->body, step, step->instruction.base);
+		if ((!load || load->instruction.indexed) && !follows_stack_load(dispatch->body, step))
+			mark_dispatch(dispatch, step);
+	}
+}
+
+static bool has_escaping_jump(const struct body *body)
+{
+	FOR_EACH_STEP(step, body)
+		if (step->instruction.flow == FLOW_INDIRECT_JUMP && step->flags & STEP_ESCAPES)
+			return true;
+	return false;
+}
+
+static void walk_blocks(struct dispatch *dispatch, GArray *starts)
+{
+	for (size_t i = 0; i < starts->len; i++) {
+		uint64_t start = g_array_index(starts, uint64_t, i);
+		if (!body_step_covering(dispatch->body, start))
+			walk_from(dispatch->walk, start, dispatch->state);
+	}
+}
+
+/*
+ * A table's end is not known, so its entries only confirm instructions that are found already, but
+ * for .cold cases, and for a table in the midst of the function, which ends where code begins.
+ */
+static void read_table(struct dispatch *dispatch, uint64_t address)
+{
+	struct body *body = dispatch->body;
+	struct code table = module_bytes(body->module, address);
+	size_t width = table_width(body, table);
+	if (!width || id_map_get(&dispatch->seen_tables, address))
+		return;
+	*id_map_slot(&dispatch->seen_tables, address) = 1;
+	dispatch->tables++;
+	bool inside = body_part_at(body, address);
+	for (size_t i = 0; i < LONGEST_TABLE && !body_step_covering(body, address + i * width); i++) {
+		uint64_t entry = table_entry(table, width, i);
+		struct step *step = body_step(body, body_step_covering(body, entry));
+		if (step && step->instruction.address == entry)
+			step->flags |= STEP_ENTERED;
+		else if (!step && ((inside && is_in_entry_part(body, entry)) ||
+				   is_cold_case(body, entry)))
+			walk_from(dispatch->walk, entry, dispatch->state);
+		else if (inside || !body_part_at(body, entry))
+			break;
+	}
+}
+
+static void read_tables(struct dispatch *dispatch)
+{
+	for (uint32_t number = 1; number <= dispatch->body->steps->len; number++) {
+		const struct step *step = body_step(dispatch->body, number);
+		if (names_data(step))
+			read_table(dispatch, step->instruction.target);
+	}
+}
+
+/* With a table unread, any block may be one of its cases. */
+static void assume_entered(struct body *body)
+{
+	FOR_EACH_STEP(step, body)
+		if (step->instruction.flow == FLOW_RETURN)
+			step->flags |= STEP_ENTERED;
+}
+
+void walk_dispatches(struct walk *walk)
+{
+	struct body *body = walk->body;
+	g_autoptr(GArray) data = g_array_new(false, false, sizeof(uint64_t));
+	struct dispatch dispatch = { .walk = walk, .body = body, .data = data };
+	examine_new_steps(&dispatch);
+	if (!dispatch.jumps && !has_escaping_jump(body))
+		return;
+	bool doubtful = false;
+	g_autoptr(GArray) starts = find_blocks(&dispatch, &doubtful);
+	if (!dispatch.jumps && starts->len)
+		reconsider_escapes(&dispatch);
+	if (!dispatch.jumps)
+		return;
+	walk_blocks(&dispatch, starts);
+	read_tables(&dispatch);
+	examine_new_steps(&dispatch);
+	if (dispatch.tables < dispatch.jumps)
+		assume_entered(body);
+	body->incomplete = (doubtful && dispatch.tables < dispatch.jumps);
+	id_map_clear(&dispatch.seen_tables);
+}

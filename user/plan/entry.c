@@ -1,0 +1,96 @@
+#include "plan/routine.h"
+#include "plan/straight.h"
+
+#define LONGEST_RUN 24
+
+struct straight straight_begin(struct decoder *decoder, struct code code)
+{
+	return (struct straight){ decoder, code, .stack = { 0, OFFSET_UNKNOWN } };
+}
+
+bool straight_next(struct straight *straight)
+{
+	const struct instruction *last = &straight->instruction;
+	if (straight->count++) {
+		if (!instruction_is_brief(last) || straight->count > LONGEST_RUN)
+			return false;
+		straight->stack = stack_after(straight->stack, last);
+		straight->written |= last->written;
+		straight->rest = code_from(straight->rest, instruction_end(last));
+	}
+	return decode(straight->decoder, straight->rest, &straight->instruction);
+}
+
+bool straight_find_emulated(struct straight *straight)
+{
+	while (straight_next(straight))
+		if (straight->instruction.probing == PROBING_EMULATED)
+			return true;
+	return false;
+}
+
+/* Hand-written functions jump into each other: mempcpy skips the first line of memmove. */
+static bool is_entered_from_outside(struct module *module, uint64_t address)
+{
+	for (const struct crossing *crossing = NULL;
+	     (crossing = module_next_crossing(module, address, crossing));) {
+		struct extent extent;
+		if (!module_extent_at(module, crossing->from, &extent))
+			continue;
+		g_autoptr(Body) body = body_read(module, extent.code.address);
+		const struct step *step =
+			body ? body_step(body, body_step_covering(body, crossing->from)) : NULL;
+		if (step && step->instruction.target == address)
+			return true;
+	}
+	return false;
+}
+
+static bool obeys(const struct straight *straight, struct entry_rules rules)
+{
+	uint32_t untouched = rules.untouched;
+#if LINK_REGISTER != NO_REGISTER
+	untouched |= REGISTER_BIT(LINK_REGISTER);
+#endif
+	return !(straight->written & untouched) && straight->stack.sp != OFFSET_UNKNOWN &&
+	       (!rules.at_top || !straight->stack.sp);
+}
+
+/* The first instruction from the entry on that is probed in this way, if it runs once a call. */
+static bool find_probed_as(const struct routine *routine, struct entry_rules rules,
+			   enum probing probing, struct site *site)
+{
+	struct module *module = routine->module;
+	struct extent extent;
+	if (!module_extent_at(module, routine->address, &extent))
+		return false;
+	struct straight straight =
+		straight_begin(module->decoder, code_from(extent.code, routine->address));
+	const struct instruction *instruction = &straight.instruction;
+	while (straight_next(&straight) && instruction->address < routine->first_join &&
+	       obeys(&straight, rules) && !module_untouchable(module, instruction->address)) {
+		if (instruction->address != routine->address &&
+		    is_entered_from_outside(module, instruction->address))
+			break;
+		/* On a return, a call would end as it begins. */
+		if (instruction->flow == FLOW_RETURN && instruction->address != routine->address &&
+		    probing == PROBING_EMULATED)
+			break;
+		if (instruction->probing == probing) {
+			*site = (struct site){ .binary = module->binary,
+					       .address = instruction->address,
+					       .frame_offset = -straight.stack.sp,
+					       .kind = SITE_ENTRY,
+					       .emulated = probing == PROBING_EMULATED };
+			return true;
+		}
+	}
+	return false;
+}
+
+bool find_entry(const struct routine *routine, struct entry_rules rules, struct site *site)
+{
+	*site = routine->stack_check;
+	return site->binary || find_probed_as(routine, rules, PROBING_EMULATED, site) ||
+	       find_probed_as(routine, rules, PROBING_STEPPED, site);
+}

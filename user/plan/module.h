@@ -1,0 +1,69 @@
+/* A binary as the planner sees it: its code, and indexes that are each built on first use. */
+#pragma once
+
+#include "base/id_map.h"
+#include "binary/binary.h"
+#include "binary/decode.h"
+
+struct module {
+	struct binary *binary;
+	struct decoder *decoder; /* shared */
+	bool keep_results; /* at SITE_EXIT, the result must be in its registers */
+	GHashTable *routines;	 /* by address; routine.c fills it */
+	struct traits *traits;	 /* traits.c fills it */
+
+	GHashTable *symbols_by_name, *imports_by_name;
+	GArray *exception_tables;
+	GArray *untouchable;
+	GArray *crossings;
+	struct id_map last_crossing; /* by target */
+	struct id_map searched_chunks;
+};
+
+struct module *module_create(struct binary *binary, struct decoder *decoder);
+void module_destroy(struct module *module);
+
+/* The file's bytes from address to the end of their segment; empty if there are none. */
+struct code module_bytes(struct module *module, uint64_t address);
+/* Each executable segment's code, as struct code. The caller's array. */
+GArray *module_text(struct module *module);
+
+/* A function or a part of one. */
+struct extent {
+	struct code code;
+	const struct symbol *symbol; /* or NULL */
+};
+
+bool module_extent_at(struct module *module, uint64_t address, struct extent *extent);
+/* The function of this name that other objects would bind to, else any; or NULL. */
+const struct symbol *module_symbol(struct module *module, const char *name);
+/* The named function's first import, or NULL. */
+const struct import *module_import(struct module *module, const char *name);
+const struct import *module_import_at(struct module *module, uint64_t slot);
+/* What the PLT stub at address jumps to, or NULL if it is no stub. */
+const struct import *module_stub_import(struct module *module, uint64_t address);
+/* "libssl" is the short name of libssl.so.3. */
+bool module_is_named(const struct module *module, const char *name);
+
+struct landing_pad {
+	uint64_t address;
+	struct code_range calls; /* an exception from these lands here */
+};
+
+/* Appends those of the extent that starts at address. */
+void module_landing_pads(struct module *module, uint64_t address, GArray *pads);
+/* Why a breakpoint here would change what the program does, or NULL. */
+const char *module_untouchable(struct module *module, uint64_t address);
+
+/* Bytes that look like a branch from one extent into another nearby. */
+struct crossing {
+	uint64_t from;
+	uint32_t previous;
+};
+
+/* Pass NULL to get the first. Returns NULL after the last. */
+const struct crossing *module_next_crossing(struct module *module, uint64_t target,
+					    const struct crossing *crossing);
+
+/* Whether name is among the words of a list such as "abort exit _exit". */
+bool is_listed(const char *name, const char *list);
