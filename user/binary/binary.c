@@ -94,7 +94,8 @@ static const GElf_Phdr *segment_of_offset(const struct elf_file *file, uint64_t 
 		if (segment->p_type != PT_LOAD)
 			continue;
 		bool inside = offset - segment->p_offset < segment->p_filesz;
-		if (segment->p_flags & PF_X && (inside || offset == segment->p_offset / page * page))
+		if (segment->p_flags & PF_X &&
+		    (inside || offset == segment->p_offset / page * page))
 			return segment;
 		if (inside && !found)
 			found = segment;

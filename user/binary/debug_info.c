@@ -33,8 +33,12 @@ static const char *const location_sections[] = { ".debug_loc", ".debug_loclists"
 /* Without the alternate link, libdw has no path to open by itself. */
 static Dwarf *begin_dwarf(struct elf_file *file)
 {
-	static const char *const unused[] = { ".gnu_debugaltlink", ".debug_aranges", ".debug_frame",
-					      ".debug_macro",	   ".debug_macinfo", ".debug_pubnames",
+	static const char *const unused[] = { ".gnu_debugaltlink",
+					      ".debug_aranges",
+					      ".debug_frame",
+					      ".debug_macro",
+					      ".debug_macinfo",
+					      ".debug_pubnames",
 					      NULL };
 	if (!file)
 		return NULL;
@@ -65,7 +69,8 @@ static uint64_t add_ranges(const struct binary *binary, Dwarf_Die *die, uint32_t
 	return first;
 }
 
-/* Of several claims to one piece of code, as templates and merged functions make, the first holds. */
+/* Of several claims to one piece of code, as templates and merged functions make, the first holds.
+ */
 static void sort_ranges(GArray *ranges)
 {
 	sorted_sort(ranges, offsetof(struct indexed_range, range.address));
@@ -263,7 +268,8 @@ const char *debug_info_path(struct binary *binary, Dwarf_Die *unit, const char *
 	const char *directory = die_string(unit, DW_AT_comp_dir);
 	bool is_whole = g_path_is_absolute(path) || !directory ||
 			(g_str_has_prefix(path, directory) && path[strlen(directory)] == '/');
-	g_autofree char *joined = is_whole ? g_strdup(path) : g_build_filename(directory, path, NULL);
+	g_autofree char *joined =
+		is_whole ? g_strdup(path) : g_build_filename(directory, path, NULL);
 	g_autofree char *tidy = g_canonicalize_filename(joined, "/");
 	known = g_string_chunk_insert_const(binary->strings, tidy + !g_path_is_absolute(joined));
 	g_hash_table_insert(paths, (gpointer)path, (gpointer)known);
@@ -302,8 +308,9 @@ static void append_qualifiers(GString *name, Dwarf_Die declaration)
 	for (int i = 0; i < LONGEST_CHAIN && follow(&declaration, DW_AT_specification); i++)
 		continue;
 	Dwarf_Die outer;
-	if (!dwarf_diecu(&declaration, &outer, NULL, NULL) || dwarf_srclang(&outer) == DW_LANG_C11 ||
-	    dwarf_srclang(&outer) == DW_LANG_C99 || dwarf_srclang(&outer) == DW_LANG_C89)
+	if (!dwarf_diecu(&declaration, &outer, NULL, NULL) ||
+	    dwarf_srclang(&outer) == DW_LANG_C11 || dwarf_srclang(&outer) == DW_LANG_C99 ||
+	    dwarf_srclang(&outer) == DW_LANG_C89)
 		return;
 	for (int depth = 0; depth < DEEPEST_NESTING && descend_towards(&outer, &declaration) &&
 			    outer.addr != declaration.addr;
@@ -323,7 +330,8 @@ char *die_source_name(Dwarf_Die *die)
 	const char *plain = die_string(die, DW_AT_name);
 	if (!mangled)
 		mangled = die_string(die, DW_AT_MIPS_linkage_name);
-	if (mangled && (!plain || g_str_has_prefix(mangled, "_Z") || g_str_has_prefix(mangled, "_R")))
+	if (mangled &&
+	    (!plain || g_str_has_prefix(mangled, "_Z") || g_str_has_prefix(mangled, "_R")))
 		return name_in_source(mangled);
 	if (!plain)
 		return NULL;

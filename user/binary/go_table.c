@@ -98,7 +98,8 @@ static uint64_t find_module(const struct go_table *table, uint64_t header)
 	for (Elf64_Rela entry; reader_copy(&relocations, &entry, sizeof(entry));) {
 		if ((uint64_t)entry.r_addend == header)
 			previous = entry.r_offset;
-		if (previous && pointer_at(file, previous + MODULE_NAMES * sizeof(uint64_t)) == names)
+		if (previous &&
+		    pointer_at(file, previous + MODULE_NAMES * sizeof(uint64_t)) == names)
 			return previous;
 		if (previous)
 			break;
@@ -121,8 +122,8 @@ static uint64_t find_module(const struct go_table *table, uint64_t header)
 static void read_bases(struct go_table *table, uint64_t header)
 {
 	uint64_t module = find_module(table, header);
-	size_t data = table->magic == MAGIC_1_18 ? MODULE_FUNCTION_DATA_1_18
-						 : MODULE_FUNCTION_DATA_1_20;
+	size_t data =
+		table->magic == MAGIC_1_18 ? MODULE_FUNCTION_DATA_1_18 : MODULE_FUNCTION_DATA_1_20;
 	if (!module)
 		return;
 	table->text = pointer_at(table->file, module + MODULE_TEXT * sizeof(uint64_t));
@@ -276,8 +277,8 @@ static const char *file_at(const struct go_table *table, const struct go_functio
 	uint32_t index = value_at(table, function, function->file_table, address);
 	if (index == UINT32_MAX)
 		return NULL;
-	const char *file =
-		string_at(table->files, u32_at(table->unit_files, (uint64_t)function->unit + index));
+	const char *file = string_at(table->files,
+				     u32_at(table->unit_files, (uint64_t)function->unit + index));
 	return *file ? file : NULL;
 }
 
@@ -369,10 +370,10 @@ static bool read_inlined_call(const struct go_table *table, const struct go_func
 static struct source_function describe(const struct go_table *table,
 				       const struct go_function *function)
 {
-	return (struct source_function){
-		function->name, file_at(table, function, function->entry),
-		function->line ? function->line : line_at(table, function, function->entry)
-	};
+	return (struct source_function){ function->name, file_at(table, function, function->entry),
+					 function->line
+						 ? function->line
+						 : line_at(table, function, function->entry) };
 }
 
 static struct source_function describe_inlined(struct go_table *table,
@@ -398,10 +399,11 @@ size_t go_table_frames_at(struct go_table *table, uint64_t address, struct sourc
 		struct inlined_call call;
 		frame->file = file_at(table, &function, address);
 		frame->line = line_at(table, &function, address);
-		inlined = count + 1 < DEEPEST_INLINING &&
-			  read_inlined_call(table, &function,
-					    value_at(table, &function, function.inline_table, address),
-					    &call);
+		inlined =
+			count + 1 < DEEPEST_INLINING &&
+			read_inlined_call(
+				table, &function,
+				value_at(table, &function, function.inline_table, address), &call);
 		frame->function = inlined ? describe_inlined(table, &call, frame->file)
 					  : describe(table, &function);
 		address = inlined ? call.call_site : address;

@@ -25,8 +25,8 @@ static void add_imports(struct binary *binary, struct reader relocations)
 		if (type == RESOLVED_SLOT) {
 			import.resolver = (uint64_t)entry.r_addend;
 		} else if (type == JUMP_SLOT || type == GLOBAL_SLOT) {
-			struct reader symbol =
-				reader_from(table.entries, ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym));
+			struct reader symbol = reader_from(
+				table.entries, ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym));
 			import.name = symbol_table_name(&table, reader_u32(&symbol));
 		} else {
 			continue;
@@ -78,7 +78,11 @@ static const struct import *import_at(struct binary *binary, uint64_t slot)
 /* Every linker's stub holds one `jmp *slot(%rip)`. */
 static const struct import *stub_import(struct binary *binary, struct reader stubs, uint64_t offset)
 {
-	enum { JUMP_THROUGH_RIP = 0x25ff, SHORT_STUB = 8, LONG_STUB = 16 };
+	enum {
+		JUMP_THROUGH_RIP = 0x25ff,
+		SHORT_STUB = 8,
+		LONG_STUB = 16
+	};
 	for (uint64_t size = SHORT_STUB; size <= LONG_STUB; size *= 2) {
 		for (uint64_t at = offset / size * size; at < (offset / size + 1) * size; at++) {
 			struct reader code = reader_from(stubs, at);
@@ -108,7 +112,8 @@ static const struct import *stub_import(struct binary *binary, struct reader stu
 		uint64_t page = (reader_address(&code) - sizeof(uint32_t)) >> 12;
 		int32_t pages = (int32_t)((adrp >> 5 << 2 | (adrp >> 29 & 3)) << 11) >> 11;
 		uint64_t index = reader_u32(&code) >> 10 & 0xfff;
-		return import_at(binary, ((page + (uint64_t)pages) << 12) + index * sizeof(uint64_t));
+		return import_at(binary,
+				 ((page + (uint64_t)pages) << 12) + index * sizeof(uint64_t));
 	}
 	return NULL;
 }

@@ -14,12 +14,12 @@ static const struct suffix {
 	uint32_t flags;
 	bool is_copy; /* of the symbol without it; the others keep static names apart */
 } suffixes[] = {
-	{ "cold", SYMBOL_COLD, true },	       { "part", SYMBOL_PART, true },
-	{ "constprop", SYMBOL_CLONE, true },   { "isra", SYMBOL_CLONE, true },
-	{ "clone", SYMBOL_CLONE, true },       { "specialized", SYMBOL_CLONE, true },
-	{ "localalias", SYMBOL_CLONE, true },  { "argprom", SYMBOL_CLONE, true },
-	{ "argelim", SYMBOL_CLONE, true },     { "lto_priv", SYMBOL_CLONE, false },
-	{ "llvm", SYMBOL_CLONE, false },       { "__uniq", SYMBOL_CLONE, false },
+	{ "cold", SYMBOL_COLD, true },	      { "part", SYMBOL_PART, true },
+	{ "constprop", SYMBOL_CLONE, true },  { "isra", SYMBOL_CLONE, true },
+	{ "clone", SYMBOL_CLONE, true },      { "specialized", SYMBOL_CLONE, true },
+	{ "localalias", SYMBOL_CLONE, true }, { "argprom", SYMBOL_CLONE, true },
+	{ "argelim", SYMBOL_CLONE, true },    { "lto_priv", SYMBOL_CLONE, false },
+	{ "llvm", SYMBOL_CLONE, false },      { "__uniq", SYMBOL_CLONE, false },
 };
 
 /* dot points at a '.' of a name. */
@@ -28,7 +28,8 @@ static const struct suffix *suffix_at(const char *dot)
 	static const struct suffix number = { "", SYMBOL_CLONE, false };
 	size_t length = strcspn(dot + 1, ".");
 	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
-		if (strlen(suffixes[i].word) == length && !memcmp(dot + 1, suffixes[i].word, length))
+		if (strlen(suffixes[i].word) == length &&
+		    !memcmp(dot + 1, suffixes[i].word, length))
 			return &suffixes[i];
 	return length && strspn(dot + 1, "0123456789") == length ? &number : NULL;
 }
@@ -37,8 +38,8 @@ static const struct suffix *suffix_at(const char *dot)
 static const char *suffixes_of(const char *name)
 {
 	const char *start = name + strlen(name);
-	for (const char *dot; (dot = memrchr(name, '.', (size_t)(start - name))) && dot > name &&
-			      suffix_at(dot);)
+	for (const char *dot;
+	     (dot = memrchr(name, '.', (size_t)(start - name))) && dot > name && suffix_at(dot);)
 		start = dot;
 	return start;
 }

@@ -84,7 +84,8 @@ static struct source_function describe_symbol(struct binary *binary, const struc
 	symbol = symbols_principal(binary, symbol);
 	struct line_row first = row_at(binary, symbol->address);
 	return (struct source_function){ binary_source_name(binary, symbol),
-					 first.file ? first.file : symbols_distinction(binary, symbol),
+					 first.file ? first.file
+						    : symbols_distinction(binary, symbol),
 					 first.line };
 }
 

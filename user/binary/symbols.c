@@ -57,7 +57,8 @@ static struct entry make_entry(struct binary *binary, const Elf64_Sym *raw, cons
 			       .binding = ELF64_ST_BIND(raw->st_info) };
 	const char *version = strchr(name, '@');
 	if (version) {
-		entry.symbol.name = g_string_chunk_insert_len(binary->strings, name, version - name);
+		entry.symbol.name =
+			g_string_chunk_insert_len(binary->strings, name, version - name);
 		entry.symbol.flags |= version[1] == '@' ? 0 : SYMBOL_OLD_VERSION;
 	}
 	if (ELF64_ST_TYPE(raw->st_info) == STT_GNU_IFUNC)
@@ -178,7 +179,8 @@ static struct symbols *symbols_of(struct binary *binary)
 	sorted_sort(entries, offsetof(struct entry, symbol.address));
 
 	binary->symbols = g_new0(struct symbols, 1);
-	binary->symbols->list = g_array_sized_new(FALSE, FALSE, sizeof(struct symbol), entries->len);
+	binary->symbols->list =
+		g_array_sized_new(FALSE, FALSE, sizeof(struct symbol), entries->len);
 	binary->symbols->details = g_new(struct detail, entries->len);
 	struct entry *all = (struct entry *)entries->data;
 	for (size_t first = 0, end = 0; first < entries->len; first = end) {

@@ -18,6 +18,8 @@ uint32_t frames_push_user(struct frames *frames, uint32_t caller, struct image *
 			  uint64_t address, uint64_t time);
 uint32_t frames_push_kernel(struct frames *frames, uint32_t caller, uint64_t address);
 uint32_t frames_push_marker(struct frames *frames, uint32_t caller, const char *name);
+/* After the image's last record. */
+void frames_image_ended(struct frames *frames, const struct image *image);
 
 /*
  * Puts into the catalog the source text that views show: all of each REMARK_LINES function and,
