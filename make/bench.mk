@@ -2,7 +2,7 @@
 # root of their own. `make bench PARTS='call-cost start-up'` picks parts; PARTS=--list names them.
 PEERS ?= $(TOOLS)/debian13
 DEBIAN_bench = debootstrap g++ redis-server redis-tools nginx sqlite3 libsqlite3-dev python3 \
-	linux-perf $(call unless_on_path,go,golang-go)
+	linux-perf apache2-utils $(call unless_on_path,go,golang-go)
 
 .PHONY: bench
 bench: $(BUILD)/btprof $(PEERS)/ready $(if $(CONDA),$(TOOLS)/py-spy/ready)

@@ -1,0 +1,217 @@
+"""The sampling profiler beside perf, and Python beside py-spy."""
+import ctypes
+import math
+import mmap
+import os
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Callable
+
+from calls import entries
+from figures import Report, Series, in_turn
+from processes import PROGRAMS, Broken, Process, Workload, build, run
+from servers import Nginx, Redis
+from tools import (BTPROF, LIVE, PY_SPY, empty_probes, perf_record, py_spy, read_table, record,
+                   trace)
+
+Stacks = Counter[tuple[str, ...]]
+PIDFD_GETFD = 438
+RING_BUFFER_TYPE = 27
+
+
+def read_folded(path: str) -> Stacks:
+    stacks: Stacks = Counter()
+    for line in Path(path).read_text().splitlines():
+        frames, _, count = line.rpartition(" ")
+        stacks[tuple(frames.split(";"))] += int(count)
+    return stacks
+
+
+def read_perf() -> Stacks:
+    script = run("perf", "script", "--no-inline", "--max-stack", 1000, "-F", "ip,sym")
+    return Counter(tuple(line.split(maxsplit=1)[-1] for line in reversed(lines.splitlines()) if line)
+                   for lines in script.split("\n\n") if lines.strip())
+
+
+def whole_share(stacks: Stacks) -> float:
+    """The percentage of samples that reach the C library's start of the main thread or another."""
+    whole = sum(count for stack, count in stacks.items()
+                if any("libc_start_main" in frame or "clone" in frame for frame in stack[:3]))
+    return 100 * whole / stacks.total()
+
+
+def disagreement(ours: Stacks, theirs: Stacks, name_of: Callable[[str], str]) -> float:
+    """The largest gap, in standard errors, between the self shares of the peer's top functions."""
+    def by_leaf(stacks: Stacks) -> Counter[str]:
+        leaves: Counter[str] = Counter()
+        for stack, count in stacks.items():
+            leaves[name_of(stack[-1])] += count
+        return leaves
+
+    def gap(name: str) -> float:
+        pooled = (left[name] + right[name]) / (ours.total() + theirs.total())
+        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
+        return abs(left[name] / ours.total() - right[name] / theirs.total()) / error
+
+    left, right = by_leaf(ours), by_leaf(theirs)
+    # The tools choose differently among a function's aliases, and in what has no name.
+    return max(map(gap, [name for name, _ in right.most_common() if name in left][:5]))
+
+
+def ring_bytes(btprof: Process) -> int:
+    """All that the kernel has written to btprof's rings, from their producer positions."""
+    process = os.pidfd_open(btprof.pid)
+    positions = {}
+    for entry in Path(f"/proc/{btprof.pid}/fdinfo").iterdir():
+        facts = dict(line.split(":\t", 1) for line in entry.read_text().splitlines() if ":\t" in line)
+        if facts.get("map_type") == str(RING_BUFFER_TYPE):
+            ring = ctypes.CDLL(None).syscall(PIDFD_GETFD, process, int(entry.name), 0)
+            with mmap.mmap(ring, mmap.PAGESIZE, prot=mmap.PROT_READ, offset=mmap.PAGESIZE) as page:
+                positions[facts["map_id"]] = int.from_bytes(page[:8], "little")
+            os.close(ring)
+    os.close(process)
+    return sum(positions.values())
+
+
+def show_slowdown(report: Report, title: str, workload: Workload, peer_name: str,
+                  ours: Callable[[], Process], theirs: Callable[[], Process]) -> None:
+    def fastest_under(start: Callable[[], Process]) -> float:
+        with start() as tool:
+            nanoseconds = fastest()
+            tool.interrupt()
+        return nanoseconds
+
+    def fastest() -> float:
+        return min(workload.work() for _ in range(3))
+
+    plain, under_ours, under_theirs = in_turn(7, fastest, lambda: fastest_under(ours),
+                                              lambda: fastest_under(theirs))
+    report.show(f"{title}: slowdown", (under_ours / plain - 1) * 100, "%", at_most=2)
+    report.show(f"{title}: time under btprof / under {peer_name}", under_ours / under_theirs, "x",
+                at_most=1)
+
+
+def keep_busy(workload: Workload, seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        workload.work()
+
+
+def beside_perf(report: Report, title: str, workload: Workload) -> None:
+    with record(workload, "-F", 999, "-o", "ours.folded") as tool:
+        keep_busy(workload, 2)
+        written = ring_bytes(tool)
+        tool.interrupt()
+    with perf_record(workload) as tool:
+        keep_busy(workload, 2)
+        tool.interrupt()
+    ours, theirs = read_folded("ours.folded"), read_perf()
+    report.show(f"{title}: whole stacks", whole_share(ours), "%", at_least=99)
+    report.show(f"{title}: whole stacks, perf", whole_share(theirs), "%")
+    report.show(f"{title}: top shares against perf's, standard errors",
+                disagreement(ours, theirs, lambda name: name.split("(")[0]), at_most=3)
+    report.show(f"{title}: bytes a sample, perf / btprof",
+                Path("perf.data").stat().st_size / theirs.total() / (written / ours.total()), "x",
+                at_least=20)
+    show_slowdown(report, title, workload, "perf", lambda: record(workload, "-F", 999),
+                  lambda: perf_record(workload))
+
+
+def stacks(report: Report) -> None:
+    """Sampling at 999 Hz beside perf record --call-graph dwarf"""
+    starters: dict[str, Callable[[], Workload]] = {
+        "sqlite3": lambda: Workload(build("database.c", "database", "-lsqlite3"), count=20_000),
+        "redis": lambda: Redis(50_000),
+        "nginx": lambda: Nginx(1500),
+        "C++": lambda: Workload(build("words.cc", "words"), count=100_000),
+    }
+    for title, start in starters.items():
+        with start() as workload:
+            beside_perf(report, title, workload)
+
+
+def show_first_sample(report: Report, title: str, target: Process, limit: float) -> None:
+    """A run of 50 ms, start to end, bounds the time to its first sample."""
+    seconds = []
+    for _ in range(3):
+        with record(target, "-F", 999, "-d", "50ms", "-o", "first.folded") as tool:
+            seconds.append(tool.finish().seconds)
+    first = read_folded("first.folded")
+    if not first:
+        raise Broken(f"{title} gave no sample")
+    report.show(f"{title}: a whole run of 50 ms", Series(seconds), "s", at_most=limit)
+    report.show(f"{title}: whole stacks in it", whole_share(first), "%")
+
+
+def first_sample(report: Report) -> None:
+    """Time to the first sample, and memory with 200 processes"""
+    with Redis(1000) as redis, redis.full_load():
+        show_first_sample(report, "redis", redis, 0.3)
+    Path("large.c").write_text("".join(
+        f"int f{n}(int *a, int n) {{ int s = 0; while (n--) s += a[n] * {n}; return s; }}\n"
+        for n in range(20_000)))
+    with Process("clang", "-O3", "-S", "-o", "/dev/null", "large.c") as clang:
+        time.sleep(0.5)
+        show_first_sample(report, "clang with libLLVM", clang, 2)
+
+    waiting = (["cat"], ["bash"], ["sqlite3"], ["/usr/bin/python3"], ["perl"],
+               ["clang", "-x", "c", "-fsyntax-only", "-"], [build("words.cc", "words")],
+               [build("records.go", "records")])
+    with ExitStack() as started:
+        pids = [started.enter_context(Process(*waiting[n % len(waiting)])).pid for n in range(200)]
+        time.sleep(1)
+        with Process(BTPROF, "-p", ",".join(map(str, pids))).wait_for(LIVE) as tool:
+            time.sleep(1)
+            maps = sum(int(line.split()[1]) for entry in Path(f"/proc/{tool.pid}/fdinfo").iterdir()
+                       for line in entry.read_text().splitlines() if line.startswith("memlock:"))
+            tool.interrupt()
+    report.show("200 processes: peak resident memory", tool.peak_megabytes, "MB", at_most=250)
+    report.show("200 processes: BPF maps, at most", maps / 2**20, "MB")
+
+
+def waits(report: Report) -> None:
+    """--waits on requests that compute for 5 ms, sleep for 3 and wait 2 for a lock"""
+    with Workload(build("phases.c", "phases"), count=100) as workload:
+        workload.work_under(trace(workload, "request", "--waits", "-o", "waits.csv"))
+    row = read_table("waits.csv")["request"]
+    report.show("waiting, of a true 50%", 100 * int(row["wait_ns"]) / int(row["total_ns"]), "%",
+                at_least=47.5, at_most=52.5)
+
+
+def interpreter(work: str, count: int) -> Workload:
+    return Workload(os.environ.get("PYTHON", "/usr/bin/python3"), PROGRAMS / "interpreted.py", work,
+                    count=count)
+
+
+def python(report: Report) -> None:
+    """Python (set PYTHON to choose one): a traced call, and sampling at 499 Hz beside py-spy"""
+    count = 50_000
+    with interpreter("calls", count) as workload, entries("mov_only", count) as native:
+        plain, ours, stepped = in_turn(
+            5, workload.work, lambda: workload.work_under(trace(workload, "py:leaf")),
+            lambda: native.work_under(
+                empty_probes(native, Path("mov_only").resolve(), "mov_only", "uprobe")))
+    report.show("a traced call", (ours - plain) / count, "ns")
+    report.show("a traced call / two single-stepped probes", (ours - plain) / (stepped * 2), "x",
+                at_most=0.5)
+
+    if not PY_SPY.exists():
+        raise Broken("py-spy comes from conda-forge: put micromamba or conda on PATH")
+    with interpreter("compare", 10) as workload:
+        with record(workload, "-F", 499, "-o", "ours.folded") as tool:
+            keep_busy(workload, 4)
+            tool.interrupt()
+        with py_spy(workload) as tool:
+            keep_busy(workload, 4)
+            tool.interrupt()
+        in_python: Stacks = Counter()
+        for stack, samples in read_folded("ours.folded").items():
+            frames = [frame for frame in stack if frame.startswith(("difflib.", "random.", "__main"))]
+            in_python[tuple(frames) or stack] += samples
+        report.show("top shares against py-spy's, standard errors",
+                    disagreement(in_python, read_folded("py-spy.folded"),
+                                 lambda name: name.split(" (")[0].split(".")[-1]), at_most=3)
+        show_slowdown(report, "sampling", workload, "py-spy --native",
+                      lambda: record(workload, "-F", 499), lambda: py_spy(workload, "--native"))
