@@ -26,3 +26,19 @@ arm64: export PKG_CONFIG_SYSROOT_DIR = $(ARM64_ROOT)
 arm64: export PKG_CONFIG_LIBDIR = $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig
 arm64: $(ARM64_ROOT)/ready
 	$(MAKE_IN_PARALLEL) BUILD=$(BUILD)/arm64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' all
+
+COMMA := ,
+GUEST_PYTEST = BTPROF_TOOLS=$(TOOLS) tests/kernels/guest $(1) python3 -m pytest -q tests/e2e \
+	tests/kernels -m '$(2) and not timing and not conda' $(PYTEST_FLAGS)
+
+test-kernels: guests
+	$(MAKE) --keep-going test-kernel-6.1 test-kernel-6.12 test-kernel-preempt test-kernel-arm64
+
+test-kernel-%: $(BUILD)/btprof guests
+	$(call GUEST_PYTEST,$*,guest)
+
+test-kernel-preempt: $(BUILD)/btprof guests
+	$(call GUEST_PYTEST,6.12$(COMMA)preempt=full,guest)
+
+test-kernel-arm64: arm64 guests
+	$(call GUEST_PYTEST,arm64,arm64)

@@ -52,7 +52,8 @@ def busy_functions(workload: Workload, file: Path, pattern: str) -> dict[str, in
     mangled = [line.split(maxsplit=2)[2] for line in symbols.splitlines()]
     Path("symbols").write_text("\n".join(mangled))
     symbol_of = dict(zip(run("sh", "-c", "c++filt <symbols").splitlines(), mangled))
-    return {symbol_of[name]: int(row["calls"]) for name, row in sorted(read_table("all.csv").items())
+    rows = sorted(read_table("all.csv").items())
+    return {symbol_of[name]: int(row["calls"]) for name, row in rows
             if name in symbol_of and 5_000 <= int(row["calls"] or 0) <= 60_000}
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Callable, Iterable, Optional, Union
 
 
-
 class Series:
     """One value a round. Arithmetic pairs the rounds, so that the machine's drift cancels."""
 

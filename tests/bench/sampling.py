@@ -3,6 +3,7 @@ import ctypes
 import math
 import mmap
 import os
+import re
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -31,7 +32,7 @@ def read_folded(path: str) -> Stacks:
 
 def read_perf() -> Stacks:
     script = run("perf", "script", "--no-inline", "--max-stack", 1000, "-F", "ip,sym")
-    return Counter(tuple(line.split(maxsplit=1)[-1] for line in reversed(lines.splitlines()) if line)
+    return Counter(tuple(line.split(maxsplit=1)[-1] for line in lines.splitlines()[::-1] if line)
                    for lines in script.split("\n\n") if lines.strip())
 
 
@@ -65,7 +66,7 @@ def ring_bytes(btprof: Process) -> int:
     process = os.pidfd_open(btprof.pid)
     positions = {}
     for entry in Path(f"/proc/{btprof.pid}/fdinfo").iterdir():
-        facts = dict(line.split(":\t", 1) for line in entry.read_text().splitlines() if ":\t" in line)
+        facts = dict(re.findall(r"(\w+):\t(.*)", entry.read_text()))
         if facts.get("map_type") == str(RING_BUFFER_TYPE):
             ring = ctypes.CDLL(None).syscall(PIDFD_GETFD, process, int(entry.name), 0)
             with mmap.mmap(ring, mmap.PAGESIZE, prot=mmap.PROT_READ, offset=mmap.PAGESIZE) as page:
@@ -208,7 +209,7 @@ def python(report: Report) -> None:
             tool.interrupt()
         in_python: Stacks = Counter()
         for stack, samples in read_folded("ours.folded").items():
-            frames = [frame for frame in stack if frame.startswith(("difflib.", "random.", "__main"))]
+            frames = [name for name in stack if re.match(r"(difflib|random|__main__)\.", name)]
             in_python[tuple(frames) or stack] += samples
         report.show("top shares against py-spy's, standard errors",
                     disagreement(in_python, read_folded("py-spy.folded"),
