@@ -7,7 +7,6 @@
 #include "samples.skel.h"
 
 #include <linux/perf_event.h>
-#include <sys/ioctl.h>
 
 struct samples {
 	struct recording *recording;
@@ -39,17 +38,14 @@ static bool samples_start(void *self, GError **error)
 		.sample_period = samples->period,
 		.exclude_idle = true,
 	};
-	samples->events = target_open_perf_events(samples->recording->target, &attributes, error);
-	if (!samples->events)
-		return false;
 	int program = bpf_program__fd(samples->skeleton->progs.take_sample);
-	for (guint i = 0; i < samples->events->len; i++)
-		if (ioctl(g_array_index(samples->events, int, i), PERF_EVENT_IOC_SET_BPF, program))
-			return fail_errno(error, "cannot attach the sampler (-F 0 turns it off)");
-	return true;
+	samples->events =
+		target_open_perf_events(samples->recording->target, &attributes, program, error);
+	return samples->events;
 }
 
-static void samples_record(void *self, struct image *image, const struct record *record, size_t size)
+static void samples_record(void *self, struct image *image, const struct record *record,
+			   size_t size)
 {
 	struct samples *samples = self;
 	struct recording *recording = samples->recording;

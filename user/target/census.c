@@ -54,7 +54,7 @@ struct process *census_at(const struct census *census, uint32_t pid, uint64_t ti
 	struct process *process = g_hash_table_lookup(census->by_pid, KEY(pid));
 	while (process && process->earlier && time < process->image.since)
 		process = process->earlier;
-	return process && process->image.ended && time > process->until ? NULL : process;
+	return process && process->image.ended && time > process->image.until ? NULL : process;
 }
 
 static int by_serial(const void *left, const void *right)
@@ -119,7 +119,7 @@ static void end_image(struct census *census, struct process *process, uint64_t t
 		end_thread(census, process, GPOINTER_TO_UINT(tid), time);
 	g_hash_table_remove_all(process->threads);
 	process->image.ended = true;
-	process->until = time;
+	process->image.until = time;
 	census->live--;
 	g_queue_push_tail(&census->ended, process);
 	notices_ended(census->notices, process);
@@ -373,7 +373,7 @@ static void unlink_process(struct census *census, struct process *process)
 void census_forget(struct census *census, uint64_t time)
 {
 	for (struct process *process; (process = g_queue_peek_head(&census->ended)) &&
-				      process->end_told && process->until < time;) {
+				      process->end_told && process->image.until < time;) {
 		unlink_process(census, g_queue_pop_head(&census->ended));
 		process_destroy(process);
 	}

@@ -12,7 +12,6 @@ struct process {
 	GHashTable *threads;	 /* the set of live tids */
 	uint64_t seen;		 /* a time at which it had begun, and had this pid */
 	uint64_t scanned;	 /* when /proc was last read for it: older news is stale */
-	uint64_t until;		 /* when it ended */
 	bool untold;		 /* the listener has yet to hear of a change */
 	bool queued;		 /* ... and will at the next poll */
 	bool traced;		 /* under ptrace, so it stops when it begins */

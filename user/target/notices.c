@@ -121,7 +121,7 @@ static void tell(struct notices *notices, struct notice notice, const struct tar
 		tell_change(notices, notice.process, to);
 		break;
 	case NOTICE_ENDED:
-		to->image_ended(to->self, &notice.process->image, notice.process->until);
+		to->image_ended(to->self, &notice.process->image, notice.process->image.until);
 		notice.process->end_told = true;
 		break;
 	case NOTICE_THREAD_ENDED:

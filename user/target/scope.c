@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 
 #define KEY(id) GUINT_TO_POINTER(id)
 #define SWEEP_INTERVAL (100 * MILLISECOND)
@@ -317,6 +318,7 @@ void scope_rescan(struct scope *scope)
 
 struct opening {
 	const struct perf_event_attr *attributes;
+	int program;
 	GArray *fds;
 };
 
@@ -326,7 +328,9 @@ static bool open_event(struct opening *opening, struct perf_scope scope, int cpu
 	if (fd < 0)
 		return errno == ESRCH || errno == ENODEV || perf_fail(error);
 	g_array_append_val(opening->fds, fd);
-	return true;
+	/* At once: a thread inherits only a program that was set before it began. */
+	return !ioctl(fd, PERF_EVENT_IOC_SET_BPF, opening->program) || errno == ENODEV ||
+	       fail_errno(error, "cannot attach the sampler (-F 0 turns it off)");
 }
 
 static bool open_on_thread(void *opening, uint32_t tid, GError **error)
@@ -351,9 +355,9 @@ static bool open_events(struct scope *scope, struct opening *opening, GError **e
 }
 
 GArray *scope_open_perf_events(struct scope *scope, const struct perf_event_attr *attributes,
-			       GError **error)
+			       int program, GError **error)
 {
-	struct opening opening = { attributes, g_array_new(false, false, sizeof(int)) };
+	struct opening opening = { attributes, program, g_array_new(false, false, sizeof(int)) };
 	if (open_events(scope, &opening, error))
 		return opening.fds;
 	g_array_set_clear_func(opening.fds, (GDestroyNotify)close_fd);

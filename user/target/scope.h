@@ -21,7 +21,7 @@ void scope_sweep(struct scope *scope);
 void scope_rescan(struct scope *scope);
 
 GArray *scope_open_perf_events(struct scope *scope, const struct perf_event_attr *attributes,
-			       GError **error);
+			       int program, GError **error);
 int scope_cgroup_fd(const struct scope *scope);
 /* Whether the cgroup has been removed. */
 bool scope_is_gone(const struct scope *scope);

@@ -338,9 +338,9 @@ int target_wait_command(struct target *target)
 }
 
 GArray *target_open_perf_events(struct target *target, const struct perf_event_attr *attributes,
-				GError **error)
+				int program, GError **error)
 {
-	return scope_open_perf_events(target->scope, attributes, error);
+	return scope_open_perf_events(target->scope, attributes, program, error);
 }
 
 int target_cgroup_fd(const struct target *target)

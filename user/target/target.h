@@ -52,6 +52,7 @@ struct image {
 	uint32_t inner_pid;  /* its pid in its own namespace */
 	uint32_t generation; /* grows at each change of .mappings */
 	uint64_t since;	     /* when it began; 0 if before btprof */
+	uint64_t until;	     /* when it ended */
 	uint64_t changed;    /* when it last began or mapped code */
 	const char *name;
 	struct object *executable; /* may be NULL */
@@ -147,9 +148,10 @@ struct perf_event_attr;
 
 /*
  * Opens the perf events that cover the target and nothing else, the threads and processes that it
- * starts later included, each thread once. Returns their fds, which the caller closes.
+ * starts later included, each thread once, to run a BPF program given by its fd. Returns the
+ * events' fds, which the caller closes.
  */
 GArray *target_open_perf_events(struct target *target, const struct perf_event_attr *attributes,
-				GError **error);
+				int program, GError **error);
 /* For TARGET_CGROUP, the cgroup's directory; otherwise -1. */
 int target_cgroup_fd(const struct target *target);
