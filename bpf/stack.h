@@ -17,7 +17,6 @@ enum stack_origin {
 	STACK_IN_KERNEL, /* a perf event or tracepoint: kernel frames come too */
 };
 
-#define MAX_KERNEL_FRAMES 127
 #ifdef STACK_PER_CPU
 #define MAX_FRAMES 2048
 #else
@@ -218,30 +217,41 @@ static __always_inline const struct unwind_process *process_tables(struct task_s
 	return process->identity == identity ? process : NULL;
 }
 
-__noinline int walk_user_stack(struct walk *walk, enum stack_origin origin)
+/* Puts the walk at the task's innermost user frame. False if it cannot be walked. */
+static __always_inline bool walk_begin(struct walk *walk, struct task_struct *task,
+				       enum stack_origin origin)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	if (!walk || !has_user_stack(task))
-		return WALK_WHOLE;
 	struct unwind_state *state = &walk->state;
 	if (!load_registers(task, state->registers))
-		return WALK_CUT;
+		return false;
 	walk->record.goroutine = state->registers[REGISTER_GOROUTINE];
 	state->saved_at[SAVED_FP] = state->saved_at[SAVED_BASE] = 0;
 	state->interrupted = origin != STACK_AT_RETURN;
 	state->chained = state->diverted_count = 0;
 	state->trampoline = task->mm->uprobes_state.xol_area->vaddr;
 
-	struct walk_loop loop = { walk, process_tables(task, walk->record.header.pid) };
-	walk->record.version = loop.process ? loop.process->version : 0;
+	struct walk_loop loop = { walk };
 	walk->next = (__u64)BPF_CORE_READ(task, utask, return_instances);
 	bpf_loop(MAX_DIVERTED, note_diverted_return, &loop, 0);
+	return true;
+}
+
+__noinline int walk_user_stack(struct walk *walk, enum stack_origin origin)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	if (!walk || !has_user_stack(task))
+		return WALK_WHOLE;
+	if (!walk_begin(walk, task, origin))
+		return WALK_CUT;
+	const struct unwind_state *state = &walk->state;
 	/* A probed instruction is stepped in the trampoline's page, out of its own place. */
 	if (origin == STACK_IN_KERNEL && state->trampoline &&
 	    state->registers[REGISTER_PC] - state->trampoline < XOL_AREA_SIZE) {
 		walk->record.in_probe = true;
 		return WALK_CUT;
 	}
+	struct walk_loop loop = { walk, process_tables(task, walk->record.header.pid) };
+	walk->record.version = loop.process ? loop.process->version : 0;
 	bpf_loop(MAX_FRAMES + 1, walk_next_frame, &loop, 0);
 	return walk->record.status == WALK_HANDED_OVER ? walk_hand_over(walk) : walk->record.status;
 }

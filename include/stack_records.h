@@ -3,6 +3,8 @@
 
 #include "unwind.h"
 
+#define MAX_KERNEL_FRAMES 127
+
 /*
  * Addresses follow it, innermost first: the kernel's and then the user's. A user frame's return
  * address is given less 1, so that it lies in the call.

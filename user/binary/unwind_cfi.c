@@ -36,7 +36,9 @@ static enum saved_register saved_of(const struct machine *machine, uint64_t dwar
 	if (dwarf_number == machine->fde->cie->return_register)
 		return SAVED_RETURN;
 	uint8_t number = register_of(dwarf_number);
-	return number == REGISTER_FP ? SAVED_FP : number == REGISTER_BASE ? SAVED_BASE : SAVED_COUNT;
+	return number == REGISTER_FP	 ? SAVED_FP
+	       : number == REGISTER_BASE ? SAVED_BASE
+					 : SAVED_COUNT;
 }
 
 /* The rule as unwind_step() wants it: it checks none of this. */
@@ -50,7 +52,8 @@ static struct unwind_rule finished_rule(const struct machine *machine)
 		*kind = PLACE_REGISTER;
 		rule.places[SAVED_RETURN] = register_of(machine->fde->cie->return_register);
 	}
-	if (rule.kind == RULE_UNUSABLE || rule.cfa_register == NO_REGISTER || *kind == PLACE_AT_FP ||
+	if (rule.kind == RULE_UNUSABLE || rule.cfa_register == NO_REGISTER ||
+	    *kind == PLACE_AT_FP ||
 	    (*kind == PLACE_REGISTER && rule.places[SAVED_RETURN] == NO_REGISTER))
 		return (struct unwind_rule){ .kind = RULE_UNUSABLE };
 	return rule;

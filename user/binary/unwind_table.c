@@ -92,7 +92,8 @@ void unwind_builder_row(struct unwind_builder *builder, uint64_t position,
 	struct unwind_row row = { span->start + position, rule_pool_add(builder->pool, rule) };
 	/* Most instructions of a prologue save registers that no rule speaks of. */
 	if (span->row_count &&
-	    g_array_index(builder->rows, struct unwind_row, builder->rows->len - 1).rule == row.rule)
+	    g_array_index(builder->rows, struct unwind_row, builder->rows->len - 1).rule ==
+		    row.rule)
 		return;
 	g_array_append_val(builder->rows, row);
 	span->row_count++;
@@ -130,7 +131,9 @@ static void add_plt_stubs(struct unwind_builder *builder)
 /* The dynamic loader's own entry code, below every constructor, has no unwind data. */
 static void add_entry_point(struct unwind_builder *builder)
 {
-	enum { ENTRY_CODE_SIZE = 80 };
+	enum {
+		ENTRY_CODE_SIZE = 80
+	};
 	uint64_t entry = binary_entry_point(builder->binary);
 	if (entry)
 		add_if_undescribed(builder, (struct code_range){ entry, ENTRY_CODE_SIZE },

@@ -5,7 +5,7 @@
 
 /* The kernel is handling a uprobe while one of these is on its stack. */
 static const char *const probe_entries[] = {
-	"asm_exc_int3",		"asm_exc_debug",    "__x64_sys_uretprobe", "__x64_sys_uprobe",
+	"asm_exc_int3",		"asm_exc_debug",     "__x64_sys_uretprobe",  "__x64_sys_uprobe",
 	"__ia32_sys_uretprobe", "__ia32_sys_uprobe", "uprobe_notify_resume",
 };
 
@@ -41,8 +41,9 @@ struct stacks *stacks_create(struct recording *recording, GError **error)
 	stacks->probe_entries = g_hash_table_new(NULL, NULL);
 	if (options->memory || (options->patterns && options->patterns->len))
 		for (size_t i = 0; i < G_N_ELEMENTS(probe_entries); i++)
-			g_hash_table_add(stacks->probe_entries,
-					 (void *)catalog_string(recording->catalog, probe_entries[i]));
+			g_hash_table_add(
+				stacks->probe_entries,
+				(void *)catalog_string(recording->catalog, probe_entries[i]));
 	/* Probes can ask for stacks far faster than copies of them could be carried. */
 	stacks->eager = (options->stacks || options->memory) && !options->all_processes;
 	return stacks;
@@ -111,10 +112,11 @@ static bool finish_walk(struct stacks *stacks, struct image *image, const struct
 
 /* Fills .addresses. True if they reach the thread's first frame. */
 static bool gather_user_frames(struct stacks *stacks, struct image *image,
-			       const struct stack_record *record, const uint64_t *addresses,
-			       size_t count)
+			       const struct stack_record *record, size_t size)
 {
 	const struct record *header = &record->header;
+	const uint64_t *addresses = (const uint64_t *)(record + 1) + record->kernel_frames;
+	size_t count = (size - sizeof *record) / sizeof *addresses - record->kernel_frames;
 	size_t stepped = count - (count && record->status != WALK_WHOLE);
 	size_t trusted = stack_tables_trusted(stacks->tables, image, record->version, header->time,
 					      addresses, stepped);
@@ -141,20 +143,23 @@ static uint32_t name_user_frames(struct stacks *stacks, struct image *image,
 	size_t count = stacks->addresses->len;
 	uint32_t stack = whole ? 0 : frames_push_marker(frames, 0, CUT_STACK_NAME);
 	while (count-- > skipped)
-		stack = frames_push_user(frames, stack, image, addresses[count], record->header.time);
+		stack = frames_push_user(frames, stack, image, addresses[count],
+					 record->header.time);
 	return stack;
 }
 
 static void name_kernel_frames(struct stacks *stacks, const struct stack_record *record,
-			       const uint64_t *addresses, struct resolved_stack *resolved)
+			       struct resolved_stack *resolved)
 {
+	const uint64_t *addresses = (const uint64_t *)(record + 1);
 	const struct catalog *catalog = stacks->recording->catalog;
 	for (size_t i = record->kernel_frames; i--;) {
 		resolved->stack = frames_push_kernel(stacks->recording->frames, resolved->stack,
 						     addresses[i] - (i > 0));
 		uint32_t location = catalog_stack(catalog, resolved->stack)->location;
 		const char *name =
-			catalog_function(catalog, catalog_location(catalog, location)->function)->name;
+			catalog_function(catalog, catalog_location(catalog, location)->function)
+				->name;
 		resolved->in_probe |= g_hash_table_contains(stacks->probe_entries, name);
 		/* Beyond it lie only the tracepoint's frames. */
 		if (record->header.kind == RECORD_WAIT && name == stacks->scheduler)
@@ -175,32 +180,44 @@ static bool is_go_code(const struct image *image, uint64_t address, uint64_t tim
 	return symbol && symbol->flags & SYMBOL_GO;
 }
 
-static struct resolved_stack resolve(struct stacks *stacks, struct image *image,
-				     const struct record *header, size_t size, size_t skipped)
+/* Names .addresses, but for the innermost skipped ones, and then the record's kernel frames. */
+static struct resolved_stack name_frames(struct stacks *stacks, struct image *image,
+					 const struct stack_record *record, size_t skipped,
+					 bool whole)
 {
-	const struct stack_record *record = (const struct stack_record *)header;
-	const uint64_t *addresses = (const uint64_t *)(record + 1);
-	size_t count = (size - sizeof *record) / sizeof *addresses - record->kernel_frames;
-	bool whole =
-		gather_user_frames(stacks, image, record, addresses + record->kernel_frames, count);
 	struct resolved_stack resolved = {
 		.stack = name_user_frames(stacks, image, record, skipped, whole),
 		.in_probe = record->in_probe && g_hash_table_size(stacks->probe_entries),
 	};
-	if (count && is_go_code(image, addresses[record->kernel_frames], header->time))
+	if (stacks->addresses->len &&
+	    is_go_code(image, g_array_index(stacks->addresses, uint64_t, 0), record->header.time))
 		resolved.goroutine = record->goroutine;
-	name_kernel_frames(stacks, record, addresses, &resolved);
+	name_kernel_frames(stacks, record, &resolved);
 	return resolved;
 }
 
 struct resolved_stack stacks_resolve(struct stacks *stacks, struct image *image,
 				     const struct record *record, size_t size)
 {
-	return resolve(stacks, image, record, size, 0);
+	const struct stack_record *stack = (const struct stack_record *)record;
+	return name_frames(stacks, image, stack, 0, gather_user_frames(stacks, image, stack, size));
 }
 
 struct resolved_stack stacks_resolve_callers(struct stacks *stacks, struct image *image,
 					     const struct record *record, size_t size)
 {
-	return resolve(stacks, image, record, size, 1);
+	const struct stack_record *stack = (const struct stack_record *)record;
+	return name_frames(stacks, image, stack, 1, gather_user_frames(stacks, image, stack, size));
+}
+
+struct resolved_stack stacks_resolve_blocked(struct stacks *stacks, struct image *image,
+					     const struct stack_record *record,
+					     const struct unwind_state *state)
+{
+	struct stack_copy in_place = { *state, record->header.time };
+	g_array_set_size(stacks->addresses, 0);
+	bool whole = record->status == WALK_HANDED_OVER &&
+		     stack_copy_walk(&in_place, stacks->tables, image, stacks->addresses);
+	stack_tables_publish(stacks->tables, image);
+	return name_frames(stacks, image, record, 0, whole);
 }

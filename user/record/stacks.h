@@ -25,3 +25,7 @@ struct resolved_stack stacks_resolve(struct stacks *stacks, struct image *image,
 /* The same without the innermost physical frame: from an entry probe, the function's callers. */
 struct resolved_stack stacks_resolve_callers(struct stacks *stacks, struct image *image,
 					     const struct record *record, size_t size);
+/* For a thread that is blocked in that state. Only its kernel frames follow the record. */
+struct resolved_stack stacks_resolve_blocked(struct stacks *stacks, struct image *image,
+					     const struct stack_record *record,
+					     const struct unwind_state *state);

@@ -193,7 +193,8 @@ static bool retire_mappings(struct publication *publication, const struct image 
 {
 	guint count = publication->mappings->len;
 	for (guint i = count; i--;) {
-		struct retired_mapping old = { g_array_index(publication->mappings, struct mapping, i),
+		struct retired_mapping old = { g_array_index(publication->mappings, struct mapping,
+							     i),
 					       publication->last_version };
 		if (still_mapped(image, &old.mapping))
 			continue;
@@ -284,8 +285,9 @@ void stack_tables_image_ended(struct stack_tables *tables, const struct image *i
 	g_hash_table_remove(tables->publications, GUINT_TO_POINTER(image->serial));
 }
 
-size_t stack_tables_trusted(struct stack_tables *tables, const struct image *image, uint32_t version,
-			    uint64_t time, const uint64_t *addresses, size_t count)
+size_t stack_tables_trusted(struct stack_tables *tables, const struct image *image,
+			    uint32_t version, uint64_t time, const uint64_t *addresses,
+			    size_t count)
 {
 	const struct publication *publication = publication_of(tables, image);
 	if (!publication || version < publication->first_version ||

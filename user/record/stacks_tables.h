@@ -24,5 +24,6 @@ void stack_tables_image_ended(struct stack_tables *tables, const struct image *i
  * BPF hears of an exec or a dlclose late. Of the addresses that it found at that time, with that
  * version of the image's mappings, returns how many led to their caller by the right table.
  */
-size_t stack_tables_trusted(struct stack_tables *tables, const struct image *image, uint32_t version,
-			    uint64_t time, const uint64_t *addresses, size_t count);
+size_t stack_tables_trusted(struct stack_tables *tables, const struct image *image,
+			    uint32_t version, uint64_t time, const uint64_t *addresses,
+			    size_t count);

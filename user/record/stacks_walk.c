@@ -16,6 +16,8 @@ static bool unwind_read(struct unwind_state *state, __u64 address, void *bytes, 
 {
 	const struct copy_walk *walk = (const struct copy_walk *)state;
 	const GByteArray *stack = walk->copy->bytes;
+	if (!stack)
+		return image_read(walk->image, address, bytes, size);
 	uint64_t offset = address - walk->copy->start;
 	if (offset < stack->len && size <= stack->len - offset) {
 		memcpy(bytes, stack->data + offset, size);
@@ -29,14 +31,15 @@ static bool unwind_read(struct unwind_state *state, __u64 address, void *bytes, 
 #define unwind_real_return unwind_find_diverted
 #include "unwind_step.h"
 
-bool stack_copy_walk(struct stack_copy *copy, struct stack_tables *tables, const struct image *image,
-		     GArray *addresses)
+bool stack_copy_walk(struct stack_copy *copy, struct stack_tables *tables,
+		     const struct image *image, GArray *addresses)
 {
 	struct copy_walk walk = { copy->state, copy, image };
 	enum walk_status status = WALK_GOING;
 	while (status == WALK_GOING && addresses->len < MAX_WALKED_FRAMES) {
 		uint64_t address = unwind_address(&walk.state);
-		const struct unwind_rule *rule = stack_tables_rule(tables, image, address, copy->time);
+		const struct unwind_rule *rule =
+			stack_tables_rule(tables, image, address, copy->time);
 		/* A caller outside all code is no caller: the last step went astray. */
 		if (!rule && addresses->len)
 			return false;

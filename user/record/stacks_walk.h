@@ -7,9 +7,9 @@
 struct stack_copy {
 	struct unwind_state state;
 	uint64_t time, start;
-	GByteArray *bytes;
+	GByteArray *bytes; /* NULL if the thread is blocked: its stack is then read in place */
 };
 
 /* Appends the addresses of the state's frame and its callers. True if they are the whole stack. */
-bool stack_copy_walk(struct stack_copy *copy, struct stack_tables *tables, const struct image *image,
-		     GArray *addresses);
+bool stack_copy_walk(struct stack_copy *copy, struct stack_tables *tables,
+		     const struct image *image, GArray *addresses);

@@ -1,0 +1,33 @@
+/* The records of bpf/waits.bpf.c. In each, header.site counts the thread's context switches. */
+#pragma once
+
+#include "stack_records.h"
+
+/* The flags of a RECORD_WAIT. All but the first are bare headers. */
+enum wait_step {
+	WAIT_LEFT, /* a struct stack_record: the thread left its CPU */
+	WAIT_WOKEN,
+	WAIT_RUNNING,
+};
+
+/* The extras of a WAIT_LEFT. */
+enum {
+	EXTRA_SYSTEM_CALL, /* its number, or -1 */
+	EXTRA_FACTS,	   /* enum wait_fact */
+};
+
+enum wait_fact {
+	FACT_BLOCKED = 1,
+	FACT_STOPPED = 2, /* by a signal or a debugger */
+	FACT_FIRST_ARGUMENT_ZERO = 4,
+	FACT_SECOND_ARGUMENT_ZERO = 8,
+};
+
+/* What the iterator writes of each thread that is already blocked. */
+struct blocked_thread {
+	struct unwind_state state;
+	struct stack_record record;
+	__u64 kernel_frames[MAX_KERNEL_FRAMES];
+};
+
+#define PID_LIMIT (1 << 22)

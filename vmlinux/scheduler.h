@@ -1,0 +1,24 @@
+/* What the scheduler's tracepoints and the task iterator offer. */
+#pragma once
+
+#include "vmlinux.h"
+
+struct task_struct___scheduler {
+	unsigned long nvcsw, nivcsw;
+} KERNEL_TYPE;
+
+struct pt_regs___scheduler {
+	__s32 syscallno;
+} KERNEL_TYPE;
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+} KERNEL_TYPE;
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+} KERNEL_TYPE;
+
+#define TASK_STOPPED_OR_TRACED 0xc
+#define PF_EXITING 0x4
