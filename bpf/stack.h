@@ -8,6 +8,7 @@
 #pragma once
 
 #include "user_stack.h"
+#include "python_stack.h"
 #include "stack_records.h"
 #include "unwind_tables.h"
 
@@ -270,11 +271,12 @@ static __always_inline bool stack_emit(void *context, struct shared_state *state
 		return false;
 	}
 	struct stack_record *record = &walk->record;
+	record->python = python_stack_emit(ids, kind);
 	record_fill(&record->header, state, ids, kind);
 	record->header.site = site;
 	record->extra[0] = extra0;
 	record->extra[1] = extra1;
-	record->goroutine = record->version = record->in_probe = record->python = 0;
+	record->goroutine = record->version = record->in_probe = 0;
 	walk->ring = (__u32)ids & state->ring_mask;
 	long bytes = origin == STACK_IN_KERNEL
 			     ? bpf_get_stack(context, walk->frames, MAX_KERNEL_FRAMES * 8, 0)

@@ -458,3 +458,14 @@ void go_table_add_line_rows(const struct go_table *table, struct code_range rang
 			g_array_append_val(rows, row);
 	}
 }
+
+unsigned go_table_stack_depths(const struct go_table *table, size_t index, struct code_range range,
+			       GArray *depths)
+{
+	struct go_function function;
+	read_function(table, index, &function);
+	struct value_cursor cursor = values_begin(table, function.stack_table, function.entry);
+	while (cursor.end < range.address + range.size && values_next(&cursor))
+		g_array_append_vals(depths, &(struct go_stack_depth){ cursor.start, cursor.value }, 1);
+	return function.flags;
+}

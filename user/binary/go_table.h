@@ -17,3 +17,18 @@ size_t go_table_frames_at(struct go_table *table, uint64_t address, struct sourc
 			  size_t capacity);
 void go_table_add_hosts(struct go_table *table, const char *name, GHashTable *hosts);
 void go_table_add_line_rows(const struct go_table *table, struct code_range range, GArray *rows);
+
+enum go_function_flag {
+	GO_TOP_FRAME = 1, /* tracebacks end here */
+	GO_WRITES_SP = 2, /* it moves sp in ways that its table does not tell */
+};
+
+/* From address on, sp is this far below its value at the function's entry. */
+struct go_stack_depth {
+	uint64_t address;
+	uint32_t depth;
+};
+
+/* Appends the depths of a function, as go_table_symbol() gave it, and returns its flags. */
+unsigned go_table_stack_depths(const struct go_table *table, size_t index, struct code_range range,
+			       GArray *depths);

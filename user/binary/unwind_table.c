@@ -197,6 +197,7 @@ GArray *unwind_table_build(struct binary *binary, struct rule_pool *pool)
 	struct section section;
 	if (binary_section(binary, ".eh_frame", &section))
 		unwind_read_eh_frame(&builder, section);
+	unwind_read_go_table(&builder, binary);
 	add_plt_stubs(&builder);
 	add_entry_point(&builder);
 	return merge_spans(&builder);

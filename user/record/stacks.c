@@ -1,6 +1,8 @@
 #include "record/stacks.h"
 
+#include "binary/go_table.h"
 #include "record/frames.h"
+#include "record/python.h"
 #include "record/stacks_walk.h"
 
 /* The kernel is handling a uprobe while one of these is on its stack. */
@@ -141,6 +143,11 @@ static uint32_t name_user_frames(struct stacks *stacks, struct image *image,
 	struct frames *frames = stacks->recording->frames;
 	const uint64_t *addresses = (const uint64_t *)stacks->addresses->data;
 	size_t count = stacks->addresses->len;
+	if (record->python) {
+		skipped = MIN(skipped, count);
+		return python_splice(stacks->recording->python, image, &record->header,
+				     addresses + skipped, count - skipped, whole);
+	}
 	uint32_t stack = whole ? 0 : frames_push_marker(frames, 0, CUT_STACK_NAME);
 	while (count-- > skipped)
 		stack = frames_push_user(frames, stack, image, addresses[count],
@@ -173,11 +180,10 @@ static bool is_go_code(const struct image *image, uint64_t address, uint64_t tim
 	const struct mapping *mapping = image_mapping_at(image, address, time);
 	struct binary *binary =
 		mapping && mapping->object ? object_binary(mapping->object, NULL) : NULL;
-	if (!binary || !binary_is_go(binary) ||
-	    !binary_address_of(binary, address - mapping->start + mapping->offset, &address))
-		return false;
-	const struct symbol *symbol = binary_symbol_at(binary, address);
-	return symbol && symbol->flags & SYMBOL_GO;
+	const struct go_table *table = binary ? go_table_of(binary) : NULL;
+	return table &&
+	       binary_address_of(binary, address - mapping->start + mapping->offset, &address) &&
+	       go_table_covers(table, address);
 }
 
 /* Names .addresses, but for the innermost skipped ones, and then the record's kernel frames. */
