@@ -175,8 +175,8 @@ static void only_an_undefined_return_address_ends_a_stack(void **state)
 
 static void what_is_not_understood_is_unusable(void **state)
 {
-	assert_int_equal(RULE_OF(3, DW_CFA_advance_loc | 4, DW_CFA_hi_user).kind, RULE_OFFSET);
-	assert_int_equal(RULE_OF(4, DW_CFA_advance_loc | 4, DW_CFA_hi_user).kind, RULE_UNUSABLE);
+	assert_int_equal(RULE_OF(3, DW_CFA_advance_loc | 4, DW_CFA_high_user).kind, RULE_OFFSET);
+	assert_int_equal(RULE_OF(4, DW_CFA_advance_loc | 4, DW_CFA_high_user).kind, RULE_UNUSABLE);
 	assert_int_equal(RULE_OF(0, DW_CFA_restore_state).kind, RULE_UNUSABLE);
 	assert_int_equal(RULE_OF(0, DW_CFA_def_cfa, 99, 8).kind, RULE_UNUSABLE);
 	assert_int_equal(RULE_OF(0, DW_CFA_def_cfa_expression, 1, DW_OP_lit0).kind, RULE_UNUSABLE);

@@ -1,0 +1,14 @@
+/* Built with different values of INNER and FRAME, its code lies alike but unwinds differently. */
+__attribute__((noinline)) void INNER(void (*work)(void))
+{
+	volatile char frame[FRAME];
+	frame[0] = 0;
+	work();
+	frame[0]++;
+}
+
+void plugin_run(void (*work)(void))
+{
+	INNER(work);
+	__asm__ volatile("");
+}
