@@ -27,6 +27,7 @@ struct recording {
 		uint32_t before, before_uretprobe;
 	} costs;
 
+	uint64_t began; /* the time of the present window's EVENT_BEGIN */
 	struct event_sink sink;
 	size_t batched;
 	struct event batch[1024];
