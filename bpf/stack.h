@@ -119,10 +119,16 @@ static long note_diverted_return(__u64 index, struct walk_loop *loop)
 	return 0;
 }
 
+static __always_inline void *ring_of_walk(const struct walk *walk)
+{
+	__u32 index = walk->ring; /* older verifiers want a key on the stack */
+	return bpf_map_lookup_elem(&shared_rings, &index);
+}
+
 static long copy_stack_piece(__u32 index, struct walk_loop *loop)
 {
 	struct walk *walk = loop->walk;
-	void *ring = bpf_map_lookup_elem(&shared_rings, &walk->ring);
+	void *ring = ring_of_walk(walk);
 	struct stack_bytes_record *piece =
 		ring ? bpf_ringbuf_reserve(ring, sizeof *piece, 0) : NULL;
 	if (!piece)
@@ -158,7 +164,7 @@ __noinline int walk_hand_over(struct walk *walk)
 		return WALK_CUT;
 	walk->next = (walk->state.registers[REGISTER_SP] - RED_ZONE) & -STACK_PIECE;
 	__u64 size = stack_bytes_above(bpf_get_current_task_btf(), walk->next);
-	void *ring = bpf_map_lookup_elem(&shared_rings, &walk->ring);
+	void *ring = ring_of_walk(walk);
 	if (!ring || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + size >
 			     bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 2)
 		return WALK_CUT;
