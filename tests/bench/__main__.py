@@ -49,8 +49,9 @@ def main() -> int:
     for name in ("SUDO_UID", "SUDO_GID"):
         os.environ.pop(name, None)
 
-    versions = (run(*command, "--version").split(" (")[0].strip() for command in (
-        [BTPROF], peer("usr/bin/bpftrace"), peer("usr/bin/uftrace"), ["perf"]))
+    tools: list[list[object]] = [[BTPROF], peer("usr/bin/bpftrace"), peer("usr/bin/uftrace"),
+                                 ["perf"]]
+    versions = (run(*tool, "--version").split(" (")[0].strip() for tool in tools)
     print(f"{', '.join(versions)}; Linux {os.uname().release}, {calls.CORES} cores")
     print("Each figure is a median, with the range of its rounds.")
     report = Report()

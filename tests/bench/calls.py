@@ -78,14 +78,15 @@ def compare_functions(report: Report, title: str, workload: Workload, file: Path
 def real_functions(report: Report) -> None:
     """Cost of a call over functions of libsqlite3 and redis"""
     debian_13 = [f"-Wl,--dynamic-linker={PEER_LOADER},--disable-new-dtags,-rpath={PEER_LIBRARIES}"]
-    for title, flags, target in (("Debian 13's libsqlite3, -fcf-protection", debian_13, 2),
-                                 ("this machine's libsqlite3", [], None)):
+    builds = {"Debian 13's libsqlite3, -fcf-protection": debian_13, "this machine's libsqlite3": []}
+    for title, flags in builds.items():
         with Workload(build("database.c", "database", "-lsqlite3", *flags), count=5000) as workload:
             maps = Path(f"/proc/{workload.pid}/maps").read_text().split()
             file = Path(next(word for word in maps if "libsqlite3" in word))
             calls = busy_functions(workload, file, "*")
             ratios = compare_functions(report, title, workload, file, calls)
-        report.show(f"{title}: geometric mean", geometric_mean(ratios), "x", at_least=target)
+        report.show(f"{title}: geometric mean", geometric_mean(ratios), "x",
+                    at_least=2 if flags else None)
     with Redis(40_000) as redis:
         calls = {"getCommand": 40_000, "processCommand": 80_000, "setCommand": 40_000}
         ratios = compare_functions(report, "redis", redis, Redis.FILE.resolve(), calls)
