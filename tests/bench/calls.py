@@ -78,7 +78,8 @@ def compare_functions(report: Report, title: str, workload: Workload, file: Path
 def real_functions(report: Report) -> None:
     """Cost of a call over functions of libsqlite3 and redis"""
     debian_13 = [f"-Wl,--dynamic-linker={PEER_LOADER},--disable-new-dtags,-rpath={PEER_LIBRARIES}"]
-    builds = {"Debian 13's libsqlite3, -fcf-protection": debian_13, "this machine's libsqlite3": []}
+    builds: dict[str, list[str]] = {"Debian 13's libsqlite3, -fcf-protection": debian_13,
+                                    "this machine's libsqlite3": []}
     for title, flags in builds.items():
         with Workload(build("database.c", "database", "-lsqlite3", *flags), count=5000) as workload:
             maps = Path(f"/proc/{workload.pid}/maps").read_text().split()

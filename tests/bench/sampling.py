@@ -31,7 +31,7 @@ def read_folded(path: str) -> Stacks:
 
 
 def read_perf() -> Stacks:
-    script = run("perf", "script", "--no-inline", "--max-stack", 1000, "-F", "ip,sym")
+    script = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym")
     return Counter(tuple(line.split(maxsplit=1)[-1] for line in lines.splitlines()[::-1] if line)
                    for lines in script.split("\n\n") if lines.strip())
 

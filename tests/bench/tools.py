@@ -73,6 +73,6 @@ def memleak(target: Process) -> Process:
 
 def py_spy(target: Process, *options: object) -> Process:
     tool = Process(PY_SPY, "record", "-p", target.pid, "-r", 499, "-f", "raw", "--function",
-                   "--nolineno", "-o", "py-spy.folded", *options).wait_for("Sampling process")
+                   "-o", "py-spy.folded", *options).wait_for("Sampling process")
     time.sleep(0.1)  # its Ctrl-C handler comes after that line
     return tool
