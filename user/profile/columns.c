@@ -85,6 +85,9 @@ static bool is_measured(const struct run *run, const struct function_profile *ro
 {
 	if (columns[column].sampled)
 		return run->frequency;
+	if (column == COLUMN_WAIT ||
+	    (column >= COLUMN_WAITED && column < COLUMN_WAITED + WAIT_KINDS))
+		return run->features & RUN_WAITS;
 	switch (column) {
 	case COLUMN_CALLS:
 	case COLUMN_UNFINISHED:
@@ -98,9 +101,6 @@ static bool is_measured(const struct run *run, const struct function_profile *ro
 		return row->durations->count;
 	case COLUMN_RUNNING:
 		return run->features & RUN_WAITS && is_timed(row);
-	case COLUMN_WAIT:
-	case COLUMN_WAITED ... COLUMN_WAITED + WAIT_KINDS - 1:
-		return run->features & RUN_WAITS;
 	case COLUMN_NAME:
 		return false;
 	default:
