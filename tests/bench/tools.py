@@ -59,8 +59,8 @@ def perf_record(target: Process) -> Process:
     os.write(control, b"enable\n")
     try:
         return Process("perf", "record", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf",
-                       "--no-buildid", "--no-bpf-event", "-p", target.pid, "-D", -1,
-                       "--control", "fifo:control").wait_for("Events enabled")
+                       "-o", "perf.data", "--no-buildid", "--no-bpf-event", "-p", target.pid,
+                       "-D", -1, "--control", "fifo:control").wait_for("Events enabled")
     finally:
         os.close(control)
         os.unlink("control")
