@@ -8,7 +8,7 @@ unless_on_path = $(if $(shell command -v $(1)),,$(2))
 
 DEBIAN_build := gcc libc6-dev clang bpftool pkgconf protobuf-c-compiler libbpf-dev libdw-dev \
 	libelf-dev libglib2.0-dev libiberty-dev liblzma-dev libncurses-dev libprotobuf-c-dev \
-	libzstd-dev libzycore-dev libzydis-dev zlib1g-dev
+	libdebuginfod-dev libzstd-dev libzycore-dev libzydis-dev zlib1g-dev
 DEBIAN_deb := dpkg-dev
 DEBIAN_static := libbz2-dev libpcre2-dev
 DEBIAN_fuzz := libclang-rt-dev
