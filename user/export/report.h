@@ -4,9 +4,10 @@
 #include "base/error.h"
 #include "capture/catalog.h"
 #include "capture/event.h"
+#include "profile/columns.h"
 
 struct report_options {
-	GPtrArray *outputs; /* each -o, as typed */
+	GPtrArray *outputs; /* each -o, as typed; made by the first */
 	const char *sort;
 	uint32_t top; /* 0 for the default */
 	bool tree, callers, histogram, per_thread;
@@ -21,6 +22,9 @@ struct report_options {
 
 /* Finds a bad format, sort key or unwritable path before anything is attached. Writes nothing. */
 bool report_check(const struct report_options *options, GError **error);
+
+/* The column that options->sort names, or the default. */
+enum column report_sort_key(const struct report_options *options);
 
 struct report;
 
@@ -37,6 +41,6 @@ struct event_sink report_sink(struct report *report);
 void report_sync(struct report *report);
 /*
  * After EVENT_END: prints the views and completes every output, going on past one that fails.
- * Adds each path written to paths, which may be NULL.
+ * Adds a copy of each path written to paths, which may be NULL.
  */
 bool report_finish(struct report *report, GPtrArray *paths, GError **error);

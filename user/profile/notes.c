@@ -62,6 +62,7 @@ static void note_losses(struct profile *profile)
 void add_run_notes(const struct collector *collector, struct profile *profile)
 {
 	note_losses(profile);
+	profile->loss_notes = profile->notes->len;
 	if (profile->overhead)
 		add_note(profile,
 			 profile->raw

@@ -149,7 +149,8 @@ struct profile {
 	uint64_t probe_samples; /* samples that fell in a probe, and are charged to nothing */
 	uint64_t cut_samples;	/* those of total[COST_SAMPLES] whose stack was cut */
 	uint64_t lost[LOSS_KINDS];
-	GPtrArray *notes; /* sentences about the run: overhead, losses, cut stacks, remarks */
+	GPtrArray *notes;    /* sentences about the run: overhead, losses, cut stacks, remarks */
+	uint32_t loss_notes; /* the first so many are about losses */
 };
 
 void profile_destroy(struct profile *profile);

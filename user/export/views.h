@@ -1,0 +1,40 @@
+/* The text views of a profile. Each adds a section to a page, or nothing if it has no data. */
+#pragma once
+
+#include "export/page.h"
+#include "profile/slow.h"
+
+struct export_job;
+
+struct view {
+	struct page *page;
+	const struct profile *profile;
+	enum column sort;
+	bool sort_given;
+	uint32_t top; /* rows in each list; 0 leaves it to the view */
+};
+
+/* All that the job's options ask for. Slow calls that were logged already can be left out. */
+void view_report(struct page *page, const struct export_job *job, bool list_slow_calls);
+
+void view_traced(const struct view *view);
+void view_hotspots(const struct view *view);
+void view_tree(const struct view *view, uint32_t root, int indent);
+void view_waits(const struct view *view);
+void view_memory(const struct view *view);
+void view_lines(const struct view *view);
+/* begin is when the run began. */
+void view_slow_call(struct page *page, const struct catalog *catalog, uint64_t begin,
+		    const struct slow_call *slow);
+
+void view_histogram(const struct view *view, const struct function_profile *row);
+/* The function's callers and callees, by call site. */
+void view_callers(const struct view *view, const struct function_profile *row);
+
+/* The traced rows in the view's order, cut to its length; *hidden says how many were cut. */
+GPtrArray *view_traced_rows(const struct view *view, uint32_t *hidden);
+/* The same for the functions that samples fell in. */
+GPtrArray *view_sampled_rows(const struct view *view, uint32_t *hidden);
+void view_hidden(const struct view *view, uint32_t hidden, const char *things);
+/* A stack from its innermost frame outward, without the kernel's frames. */
+void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack, int indent);
