@@ -1,5 +1,6 @@
 /* The options that choose views and outputs, for every command that makes a report. */
 #include "cli/cli.h"
+#include "export/costs.h"
 #include "export/report.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
 	OPTION_HISTOGRAM,
 	OPTION_PER_THREAD,
 	OPTION_RAW,
+	OPTION_COST,
 	OPTION_SLOW,
 	OPTION_SLOW_DIRECTORY,
 	OPTION_SLOW_LIMIT,
@@ -30,6 +32,9 @@ static const struct argp_option view_options[] = {
 	{ "hist", OPTION_HISTOGRAM, NULL, 0, "Show a histogram of each function's durations" },
 	{ "per-thread", OPTION_PER_THREAD, NULL, 0, "Show a table for each thread" },
 	{ "raw", OPTION_RAW, NULL, 0, "Leave the cost of probes in the times" },
+	{ "cost", OPTION_COST, "NAME", 0,
+	  "What folded stacks, flame graphs and call graphs show: time, cpu, wait, alloc_space, "
+	  "peak_space or inuse_space" },
 	{ "slow", OPTION_SLOW, "DURATION", 0, "Explain each call that takes this long" },
 	{ "slow-dir", OPTION_SLOW_DIRECTORY, "DIR", 0,
 	  "Write a callgrind file for each slow call" },
@@ -71,6 +76,13 @@ static error_t parse_view_option(int key, char *argument, struct argp_state *sta
 	case OPTION_RAW:
 		options->raw = true;
 		return 0;
+	case OPTION_COST: {
+		g_autoptr(GError) error = NULL;
+		options->cost = argument;
+		return cost_kind_named(argument, &error)
+			       ? 0
+			       : cli_refuse(state, "--cost: %s", error->message);
+	}
 	case OPTION_SLOW:
 		options->has_slow = true;
 		return cli_parse_duration(state, "--slow", argument, &options->slow);

@@ -4,12 +4,12 @@
 #include "base/error.h"
 #include "capture/catalog.h"
 #include "capture/event.h"
-#include "profile/columns.h"
 
 struct report_options {
 	GPtrArray *outputs; /* each -o, as typed; made by the first */
 	const char *sort;
-	uint32_t top; /* 0 for the default */
+	const char *cost; /* what views of one cost show; NULL for the default */
+	uint32_t top;	  /* 0 for the default */
 	bool tree, callers, histogram, per_thread;
 	bool raw; /* leave probe cost in */
 	bool has_slow;
@@ -22,9 +22,6 @@ struct report_options {
 
 /* Finds a bad format, sort key or unwritable path before anything is attached. Writes nothing. */
 bool report_check(const struct report_options *options, GError **error);
-
-/* The column that options->sort names, or the default. */
-enum column report_sort_key(const struct report_options *options);
 
 struct report;
 

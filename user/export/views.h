@@ -5,6 +5,10 @@
 #include "profile/slow.h"
 
 struct export_job;
+struct report_options;
+
+/* The column that options->sort names, or the default. */
+enum column report_sort_key(const struct report_options *options);
 
 struct view {
 	struct page *page;

@@ -32,25 +32,68 @@ static struct id_map *addresses_of(struct collector *collector, uint32_t track)
 static void save_peak_share(const struct heap *heap, struct stack_tally *tally)
 {
 	if (tally->peak_number != heap->peak_number)
-		tally->costs[COST_PEAK] = tally->costs[COST_LEAKED];
+		tally->costs[COST_PEAK] = tally->live;
 	tally->peak_number = heap->peak_number;
+}
+
+/* Takes bytes of a block out of the live heap, and returns its tally. */
+static struct stack_tally *shrink(struct collector *collector, uint32_t index, uint64_t bytes)
+{
+	struct heap *heap = &collector->heap;
+	struct block *block = &g_array_index(heap->blocks, struct block, index);
+	struct stack_tally *tally = keyed_at(&collector->stacks, struct stack_tally, block->tally);
+	save_peak_share(heap, tally);
+	tally->live -= bytes;
+	heap->live -= bytes;
+	block->size -= bytes;
+	if (!block->size) {
+		block->tally = heap->spare_block;
+		heap->spare_block = index;
+	}
+	return tally;
+}
+
+static uint64_t block_size(const struct heap *heap, uint32_t index)
+{
+	return g_array_index(heap->blocks, struct block, index).size;
+}
+
+/* What a process leaves behind has leaked, but is no part of any later peak. */
+static void end_process(struct collector *collector, struct id_map *addresses)
+{
+	for (size_t i = 0; addresses->entries && i <= addresses->mask; i++) {
+		uint32_t index = addresses->entries[i].id;
+		if (index)
+			shrink(collector, index, block_size(&collector->heap, index));
+	}
+	id_map_clear(addresses);
+}
+
+/* Frees that many bytes of the block, or with 0 all of it. */
+static uint64_t release(struct collector *collector, struct id_map *addresses, uint64_t address,
+			uint64_t bytes)
+{
+	uint32_t index = id_map_get(addresses, address);
+	if (!index)
+		return 0;
+	uint64_t size = block_size(&collector->heap, index);
+	bytes = bytes ? MIN(bytes, size) : size;
+	struct stack_tally *tally = shrink(collector, index, bytes);
+	tally->costs[COST_LEAKED] -= bytes;
+	if (bytes == size) {
+		tally->costs[COST_LEAKED_BLOCKS]--;
+		id_map_remove(addresses, address);
+	}
+	return bytes;
 }
 
 uint64_t heap_release(struct collector *collector, const struct event *event)
 {
-	struct heap *heap = &collector->heap;
-	uint32_t index = id_map_remove(addresses_of(collector, event->track), event->heap.address);
-	if (!index)
-		return 0;
-	struct block *block = &g_array_index(heap->blocks, struct block, index);
-	struct stack_tally *tally = keyed_at(&collector->stacks, struct stack_tally, block->tally);
-	save_peak_share(heap, tally);
-	tally->costs[COST_LEAKED] -= block->size;
-	tally->costs[COST_LEAKED_BLOCKS]--;
-	heap->live -= block->size;
-	block->tally = heap->spare_block;
-	heap->spare_block = index;
-	return block->size;
+	struct id_map *addresses = addresses_of(collector, event->track);
+	if (event->heap.address)
+		return release(collector, addresses, event->heap.address, event->heap.size);
+	end_process(collector, addresses);
+	return 0;
 }
 
 static uint32_t add_block(struct heap *heap, struct block block)
@@ -67,17 +110,19 @@ void heap_allocate(struct collector *collector, uint32_t path, const struct even
 {
 	struct heap *heap = &collector->heap;
 	uint64_t size = event->heap.size;
-	heap_release(collector, event); /* an address in use again was freed unseen */
+	struct id_map *addresses = addresses_of(collector, event->track);
+	release(collector, addresses, event->heap.address,
+		0); /* an address in use again was freed unseen */
 	struct stack_tally *tally = stack_tally_for(collector, path, event->heap.stack);
 	struct block block = { size, tally - keyed_at(&collector->stacks, struct stack_tally, 0) };
-	*id_map_slot(addresses_of(collector, event->track), event->heap.address) =
-		add_block(heap, block);
+	*id_map_slot(addresses, event->heap.address) = add_block(heap, block);
 
 	save_peak_share(heap, tally);
 	tally->costs[COST_ALLOCATIONS]++;
 	tally->costs[COST_ALLOCATED] += size;
 	tally->costs[COST_LEAKED_BLOCKS]++;
 	tally->costs[COST_LEAKED] += size;
+	tally->live += size;
 	heap->live += size;
 	if (heap->live > heap->peak) {
 		heap->peak = heap->live;

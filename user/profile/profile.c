@@ -260,7 +260,7 @@ static bool has_traced_calls(const struct builder *builder)
 static void add_stack_tally(struct builder *builder, struct stack_tally tally)
 {
 	if (tally.peak_number != builder->collector->heap.peak_number)
-		tally.costs[COST_PEAK] = tally.costs[COST_LEAKED];
+		tally.costs[COST_PEAK] = tally.live;
 	add_costs(builder->profile->total, tally.costs);
 	add_costs(frame_for(builder, tally.stack)->self, tally.costs);
 	if (has_traced_calls(builder))

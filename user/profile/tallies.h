@@ -36,8 +36,9 @@ struct site {
 /* The samples, waits and heap costs of one stack, inside one path. */
 struct stack_tally {
 	uint32_t path, stack;
-	uint64_t costs[COSTS]; /* COST_LEAKED is what is live now */
-	uint64_t peak_number;  /* COST_PEAK is out of date unless this is the heap's */
+	uint64_t costs[COSTS];
+	uint64_t live;	      /* bytes, in processes that still run */
+	uint64_t peak_number; /* COST_PEAK is out of date unless this is the heap's */
 };
 
 struct open_call {
@@ -119,7 +120,7 @@ void place_site(struct collector *collector, struct site *site, const struct sit
 
 struct stack_tally *stack_tally_for(struct collector *collector, uint32_t path, uint32_t stack);
 void heap_allocate(struct collector *collector, uint32_t path, const struct event *event);
-/* Returns the block's size, or 0 if it is unknown. */
+/* Returns the bytes freed: 0 if the block is unknown. */
 uint64_t heap_release(struct collector *collector, const struct event *event);
 void heap_clear(struct heap *heap);
 
