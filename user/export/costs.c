@@ -4,15 +4,15 @@
 
 static const struct cost_kind kinds[COSTS] = {
 	{ COST_CALLS, UNIT_COUNT, "calls", "Calls", "Calls" },
-	{ COST_TIME, UNIT_NANOSECONDS, "time", "Time", "Traced time", true },
+	{ COST_TIME, UNIT_TIME, "time", "Time", "Traced time", true },
 	{ COST_SAMPLES, UNIT_COUNT, "samples", "Samples", "Samples" },
-	{ COST_CPU, UNIT_NANOSECONDS, "cpu", "CPU", "CPU time (estimate)", true },
-	{ COST_WAIT, UNIT_NANOSECONDS, "wait", "Wait", "Waiting time", true },
-	{ WAITED(WAIT_PREEMPTED), UNIT_NANOSECONDS, "wait_cpu", "WaitCPU", "Waiting for a CPU" },
-	{ WAITED(WAIT_LOCK), UNIT_NANOSECONDS, "wait_lock", "WaitLock", "Blocked on a lock" },
-	{ WAITED(WAIT_IO), UNIT_NANOSECONDS, "wait_io", "WaitIO", "Blocked on I/O" },
-	{ WAITED(WAIT_SLEEP), UNIT_NANOSECONDS, "wait_sleep", "WaitSleep", "Asleep" },
-	{ WAITED(WAIT_OTHER), UNIT_NANOSECONDS, "wait_other", "WaitOther", "Blocked otherwise" },
+	{ COST_CPU, UNIT_TIME, "cpu", "CPU", "CPU time (estimate)", true },
+	{ COST_WAIT, UNIT_TIME, "wait", "Wait", "Waiting time", true },
+	{ WAITED(WAIT_PREEMPTED), UNIT_TIME, "wait_cpu", "WaitCPU", "Waiting for a CPU" },
+	{ WAITED(WAIT_LOCK), UNIT_TIME, "wait_lock", "WaitLock", "Blocked on a lock" },
+	{ WAITED(WAIT_IO), UNIT_TIME, "wait_io", "WaitIO", "Blocked on I/O" },
+	{ WAITED(WAIT_SLEEP), UNIT_TIME, "wait_sleep", "WaitSleep", "Asleep" },
+	{ WAITED(WAIT_OTHER), UNIT_TIME, "wait_other", "WaitOther", "Blocked otherwise" },
 	{ COST_ALLOCATIONS, UNIT_COUNT, "alloc_objects", "Allocs", "Allocations" },
 	{ COST_ALLOCATED, UNIT_BYTES, "alloc_space", "Allocated", "Allocated", true },
 	{ COST_FREED, UNIT_BYTES, "freed_space", "Freed", "Freed" },
@@ -65,7 +65,7 @@ struct cost_list cost_list(const struct profile *profile, const char *main_name)
 
 struct quantity cost_text(const struct cost_kind *kind, double value)
 {
-	return kind->unit == UNIT_NANOSECONDS ? text_duration(value)
-	       : kind->unit == UNIT_BYTES     ? text_bytes(value)
-					      : text_count(value);
+	return kind->unit == UNIT_TIME	  ? text_duration(value)
+	       : kind->unit == UNIT_BYTES ? text_bytes(value)
+					  : text_count(value);
 }

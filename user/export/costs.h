@@ -2,17 +2,11 @@
 #pragma once
 
 #include "base/text.h"
-#include "profile/profile.h"
-
-enum cost_unit {
-	UNIT_COUNT,
-	UNIT_NANOSECONDS,
-	UNIT_BYTES,
-};
+#include "profile/columns.h"
 
 struct cost_kind {
 	enum cost cost;
-	enum cost_unit unit;
+	enum unit unit;
 	const char *name;  /* for --cost and pprof */
 	const char *event; /* for callgrind */
 	const char *title; /* says so if the cost is an estimate */
