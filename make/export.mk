@@ -1,0 +1,13 @@
+# The code that protobuf-c generates for the pprof export.
+GENERATED += $(BUILD)/gen/pprof.pb-c.h
+OBJECTS += $(BUILD)/gen/pprof.pb-c.o
+
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: user/export/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/gen/%.pb-c.o: $(BUILD)/gen/%.pb-c.c
+	$(COMPILE) -c -o $@ $<
+
+# The assembler embeds these (export/embed.h), so the compiler's dependency files miss them.
+$(BUILD)/user/export/flame.o $(BUILD)/user/export/html.o: $(wildcard user/export/web/*)
