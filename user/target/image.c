@@ -246,3 +246,13 @@ bool image_read(const struct image *image, uint64_t address, void *bytes, size_t
 	return !image->ended &&
 	       process_vm_readv((pid_t)image->live_tid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
+
+struct object *image_object_of(const struct image *image, const struct binary *binary)
+{
+	for (size_t i = 0; i < image->mappings->len; i++) {
+		struct object *object = mapping_number(image, i)->object;
+		if (object && object_binary(object, NULL) == binary)
+			return object;
+	}
+	return NULL;
+}

@@ -71,6 +71,8 @@ struct image {
 const struct mapping *image_mapping_at(const struct image *image, uint64_t address, uint64_t time);
 /* The image's parsed files, executable first, as struct loaded_object. The caller's array. */
 GArray *image_loaded_objects(struct image *image);
+/* The mapped object that object_binary() has given this for, or NULL. */
+struct object *image_object_of(const struct image *image, const struct binary *binary);
 bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size);
 
 struct target_listener {
