@@ -1,0 +1,69 @@
+"""Drives tests/programs/puppet.c, and gives tests cgroups of their own."""
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+from harness import Background, wait_until
+
+
+class Puppet(Background):
+    """A puppet that is ready for orders. The command may start it through other programs."""
+
+    def __init__(self, *command, **options):
+        super().__init__(*command, **options)
+        assert self.read_line() == "0\n"
+
+    def ask(self, order):
+        self.send_line(order)
+        return int(self.read_line())
+
+    def do(self, *orders):
+        for order in orders:
+            assert self.ask(order) == 0, order
+
+
+def await_probes(pid, file):
+    """Waits until the process's code from that file differs from the file."""
+    wait_until(lambda: has_breakpoints(pid, file))
+
+
+def has_breakpoints(pid, file):
+    code = Path(file).read_bytes()
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, access, offset, *rest = line.split()
+            if "x" in access and os.path.basename(rest[-1]) == os.path.basename(file):
+                start, end = (int(bound, 16) for bound in span.split("-"))
+                expected = code[int(offset, 16):][:end - start]
+                if os.pread(memory.fileno(), len(expected), start) != expected:
+                    return True
+    return False
+
+
+def children_of(pid):
+    def parent(stat):
+        with contextlib.suppress(OSError):
+            return int(stat.read_text(errors="replace").rpartition(")")[2].split()[1])
+
+    return [int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat")
+            if parent(stat) == pid]
+
+
+def cgroup_mount():
+    mounts = (line.split() for line in Path("/proc/mounts").read_text().splitlines())
+    return next(Path(mount[1]) for mount in mounts if mount[2] == "cgroup2")
+
+
+@contextlib.contextmanager
+def cgroup(parent=None):
+    directory = Path(tempfile.mkdtemp(prefix="btprof-test-", dir=parent or cgroup_mount()))
+    try:
+        yield directory
+    finally:
+        wait_until(lambda: "populated 0" in (directory / "cgroup.events").read_text())
+        directory.rmdir()
+
+
+def move(pid, directory):
+    (directory / "cgroup.procs").write_text(str(pid))
