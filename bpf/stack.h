@@ -87,9 +87,9 @@ __noinline int walk_frame(struct walk *walk, const struct unwind_process *proces
 	__u64 count = walk->count, address = unwind_address(&walk->state);
 	if (count >= MAX_FRAMES)
 		return WALK_CUT;
-	walk->frames[count] = address;
 	__u32 index = unwind_find_rule(process, address);
 	const struct unwind_rule *rule = bpf_map_lookup_elem(&shared_unwind_rules, &index);
+	walk->frames[count] = rule ? unwind_frame_name(&walk->state, rule) : address;
 	walk->count++;
 	return rule ? unwind_step(&walk->state, rule) : WALK_HANDED_OVER;
 }

@@ -35,7 +35,8 @@ enum rule_kind {
 	RULE_PLT,	/* sp + offset, and a word more from byte addend of each 16-byte stub on */
 	RULE_SIGNAL,	/* the kernel's signal frame is at sp */
 	RULE_OUTERMOST, /* the thread's first frame */
-	RULE_UNUSABLE,	/* described, but in a way that these rules cannot say */
+	RULE_FIBER_START, /* the byte before a first frame that was entered by no call */
+	RULE_UNUSABLE,	  /* described, but in a way that these rules cannot say */
 };
 
 /* Where a frame keeps one of its caller's registers. */

@@ -23,10 +23,18 @@
 #define CODE_ADDRESS_MASK ((1ULL << 48) - 1) /* pointer authentication signs the rest */
 #endif
 
-/* The address that names the present frame and selects its rule: inside the call, if any. */
+/* The address that selects the present frame's rule: inside the call, if any. */
 UNWIND_FUNCTION __u64 unwind_address(const struct unwind_state *state)
 {
 	return state->registers[REGISTER_PC] - 1 + state->interrupted;
+}
+
+/* The address to record: a return address that was planted has no call before it. */
+UNWIND_FUNCTION __u64 unwind_frame_name(const struct unwind_state *state,
+					const struct unwind_rule *rule)
+{
+	bool planted = rule->kind == RULE_SIGNAL || rule->kind == RULE_FIBER_START;
+	return planted ? state->registers[REGISTER_PC] : unwind_address(state);
 }
 
 /* The return address that a uretprobe took from the call whose first sp was stack, or 0. */
@@ -138,7 +146,7 @@ UNWIND_FUNCTION enum walk_status unwind_step(struct unwind_state *state,
 	if (rule->kind == RULE_SIGNAL)
 		return unwind_signal_frame(state);
 	if (rule->kind >= RULE_OUTERMOST)
-		return rule->kind == RULE_OUTERMOST ? WALK_WHOLE : WALK_CUT;
+		return rule->kind == RULE_UNUSABLE ? WALK_CUT : WALK_WHOLE;
 
 	__u64 cfa = unwind_cfa(state, rule), address;
 	if (!cfa)

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+#define SYSTEM_CALL_CODE "\x0f\x05"
+#define START_CONTEXT_CODE "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov %rbx, %rsp; mov (%rsp), %rdi */
+
 struct rule_pool {
 	GArray *rules;
 	struct id_map index; /* hash to index + 1; a colliding rule takes the next free hash */
@@ -140,15 +143,25 @@ static void add_entry_point(struct unwind_builder *builder)
 				   (struct unwind_rule){ .kind = RULE_OUTERMOST });
 }
 
-/* glibc ends the description of clone just before its system call, as the child's would differ. */
-static bool is_system_call(struct unwind_builder *builder, uint32_t offset)
+static bool code_begins_with(struct unwind_builder *builder, uint32_t offset, const char *expected)
 {
 	uint64_t address;
-	size_t available = 0;
+	size_t available = 0, size = strlen(expected);
 	if (!UNWIND_X86_64 || !binary_address_of(builder->binary, offset, &address))
 		return false;
 	const uint8_t *code = binary_bytes(builder->binary, address, &available);
-	return code && available >= 2 && code[0] == 0x0f && code[1] == 0x05;
+	return code && available >= size && !memcmp(code, expected, size);
+}
+
+/* makecontext() plants the address of such code as its function's return address. */
+static bool may_start_fiber(struct unwind_builder *builder, const struct span *span)
+{
+	if (!span->row_count)
+		return false;
+	uint32_t first = g_array_index(builder->rows, struct unwind_row, span->first_row).rule;
+	return g_array_index(builder->pool->rules, struct unwind_rule, first).kind ==
+		       RULE_OUTERMOST ||
+	       code_begins_with(builder, span->start, START_CONTEXT_CODE);
 }
 
 static int compare_spans(const void *a, const void *b)
@@ -167,6 +180,20 @@ static void append_row(GArray *rows, struct unwind_row row)
 		g_array_append_val(rows, row);
 }
 
+static void append_gap(struct unwind_builder *builder, GArray *rows, uint32_t start,
+		       const struct span *next)
+{
+	/* glibc stops describing clone just before its system call; the parent's rule holds on. */
+	if (code_begins_with(builder, start, SYSTEM_CALL_CODE))
+		return;
+	append_row(rows, (struct unwind_row){ start, RULE_NONE });
+	if (next && may_start_fiber(builder, next)) {
+		struct unwind_rule rule = { .kind = RULE_FIBER_START };
+		append_row(rows, (struct unwind_row){ next->start - 1,
+						      rule_pool_add(builder->pool, &rule) });
+	}
+}
+
 static GArray *merge_spans(struct unwind_builder *builder)
 {
 	GArray *rows = g_array_sized_new(false, true, sizeof(struct unwind_row),
@@ -183,8 +210,9 @@ static GArray *merge_spans(struct unwind_builder *builder)
 			if (row.start < next)
 				append_row(rows, row);
 		}
-		if (spans[i].end < next && !is_system_call(builder, spans[i].end))
-			append_row(rows, (struct unwind_row){ spans[i].end, RULE_NONE });
+		if (spans[i].end < next)
+			append_gap(builder, rows, spans[i].end,
+				   next < UINT32_MAX ? &spans[i + 1] : NULL);
 	}
 	return rows;
 }

@@ -34,6 +34,7 @@ static bool unwind_read(struct unwind_state *state, __u64 address, void *bytes, 
 bool stack_copy_walk(struct stack_copy *copy, struct stack_tables *tables,
 		     const struct image *image, GArray *addresses)
 {
+	static const struct unwind_rule no_rule = { .kind = RULE_NONE };
 	struct copy_walk walk = { copy->state, copy, image };
 	enum walk_status status = WALK_GOING;
 	while (status == WALK_GOING && addresses->len < MAX_WALKED_FRAMES) {
@@ -43,8 +44,10 @@ bool stack_copy_walk(struct stack_copy *copy, struct stack_tables *tables,
 		/* A caller outside all code is no caller: the last step went astray. */
 		if (!rule && addresses->len)
 			return false;
+		rule = rule ? rule : &no_rule;
+		address = unwind_frame_name(&walk.state, rule);
 		g_array_append_val(addresses, address);
-		status = unwind_step(&walk.state, rule ? rule : &(struct unwind_rule){ RULE_NONE });
+		status = unwind_step(&walk.state, rule);
 	}
 	return status == WALK_WHOLE;
 }
