@@ -97,6 +97,20 @@ static uint64_t mapping_id(struct writer *writer, const char *object)
 	return mapping.id;
 }
 
+/* Readers take the first mapping for the program. */
+static void write_program_mapping(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	for (uint32_t i = 0; i < profile->function_count && !g_hash_table_size(writer->mappings);
+	     i++) {
+		const struct function *function =
+			catalog_function(profile->catalog, profile->functions[i].function);
+		if (function->kind == FUNCTION_NATIVE && *function->object == '/' &&
+		    !strstr(short_path(function->object), ".so"))
+			mapping_id(writer, function->object);
+	}
+}
+
 static void write_function(struct writer *writer, uint32_t id, const char *name)
 {
 	const struct function *described = catalog_function(writer->profile->catalog, id);
@@ -202,6 +216,7 @@ static bool write_pprof(struct export_job *job, GError **error)
 		.stack = stack,
 	};
 	write_header(&writer);
+	write_program_mapping(&writer);
 	for (uint32_t i = 0; i < profile->function_count; i++) {
 		uint32_t id = profile->functions[i].function;
 		write_function(&writer, id, graph_name(names, id));
