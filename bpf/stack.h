@@ -68,6 +68,14 @@ static __always_inline struct walk *walk_memory(void)
 }
 #endif
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} shared_unread_copies SEC(".maps");
+
 #define UNWIND_FUNCTION static __always_inline
 #define unwind_read(state, address, bytes, size)                                                   \
 	(!bpf_probe_read_user(bytes, size, (void *)(address)))
@@ -97,6 +105,7 @@ __noinline int walk_frame(struct walk *walk, const struct unwind_process *proces
 struct walk_loop {
 	struct walk *walk;
 	const struct unwind_process *process;
+	__u64 *unread_copies;
 };
 
 static long walk_next_frame(__u32 index, struct walk_loop *loop)
@@ -144,6 +153,7 @@ static long copy_stack_piece(__u32 index, struct walk_loop *loop)
 		bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
 		return 0;
 	}
+	__sync_fetch_and_add(loop->unread_copies, STACK_PIECE);
 	record_submit(piece);
 	return 0;
 }
@@ -160,7 +170,10 @@ static __always_inline __u64 stack_bytes_above(struct task_struct *task, __u64 a
 /* Sends what user space needs to finish the walk, unless that might crowd out other records. */
 __noinline int walk_hand_over(struct walk *walk)
 {
-	if (!walk)
+	__u32 zero = 0;
+	struct walk_loop loop = { walk, .unread_copies =
+						bpf_map_lookup_elem(&shared_unread_copies, &zero) };
+	if (!walk || !loop.unread_copies || *loop.unread_copies > MAX_UNREAD_COPIES)
 		return WALK_CUT;
 	walk->next = (walk->state.registers[REGISTER_SP] - RED_ZONE) & -STACK_PIECE;
 	__u64 size = stack_bytes_above(bpf_get_current_task_btf(), walk->next);
@@ -181,7 +194,6 @@ __noinline int walk_hand_over(struct walk *walk)
 	/* The sooner the table is loaded, the fewer stacks are copied. */
 	bpf_ringbuf_submit(first, BPF_RB_FORCE_WAKEUP);
 
-	struct walk_loop loop = { walk };
 	bpf_loop(size / STACK_PIECE + 1, copy_stack_piece, &loop, 0);
 	return WALK_HANDED_OVER;
 }

@@ -29,6 +29,9 @@ enum stack_copy_flag {
 	COPY_BYTES,
 };
 
+/* Past this many bytes of copies that user space has yet to take, stacks are cut instead. */
+#define MAX_UNREAD_COPIES (32 << 20)
+
 struct stack_state_record {
 	struct record header;
 	struct unwind_state state;

@@ -3,6 +3,7 @@
 #include "binary/go_table.h"
 #include "record/frames.h"
 #include "record/python.h"
+#include "record/stacks_copies.h"
 #include "record/stacks_walk.h"
 
 /* The kernel is handling a uprobe while one of these is on its stack. */
@@ -14,30 +15,27 @@ static const char *const probe_entries[] = {
 struct stacks {
 	struct recording *recording;
 	struct stack_tables *tables;
-	GHashTable *copies; /* by thread and kind, as a sample can interrupt a probe's program */
-	GArray *addresses;  /* of the stack at hand, innermost first */
+	struct stack_copies *copies;
+	GArray *addresses;	   /* of the stack at hand, innermost first */
 	GHashTable *probe_entries; /* interned names; empty if this run sets no probes */
 	const char *scheduler;	   /* interned */
 	bool eager;
 };
 
-static void stack_copy_destroy(void *self)
-{
-	struct stack_copy *copy = self;
-	g_byte_array_unref(copy->bytes);
-	g_free(copy);
-}
-
 struct stacks *stacks_create(struct recording *recording, GError **error)
 {
 	struct stack_tables *tables = stack_tables_create(recording->programs, error);
-	if (!tables)
+	struct stack_copies *copies =
+		tables ? stack_copies_create(recording->programs, error) : NULL;
+	if (!copies) {
+		g_clear_pointer(&tables, stack_tables_destroy);
 		return NULL;
+	}
 	const struct record_options *options = recording->options;
 	struct stacks *stacks = g_new0(struct stacks, 1);
 	stacks->recording = recording;
 	stacks->tables = tables;
-	stacks->copies = g_hash_table_new_full(NULL, NULL, NULL, stack_copy_destroy);
+	stacks->copies = copies;
 	stacks->addresses = g_array_new(false, false, sizeof(uint64_t));
 	stacks->scheduler = catalog_string(recording->catalog, "__schedule");
 	stacks->probe_entries = g_hash_table_new(NULL, NULL);
@@ -46,8 +44,10 @@ struct stacks *stacks_create(struct recording *recording, GError **error)
 			g_hash_table_add(
 				stacks->probe_entries,
 				(void *)catalog_string(recording->catalog, probe_entries[i]));
-	/* Probes can ask for stacks far faster than copies of them could be carried. */
-	stacks->eager = (options->stacks || options->memory) && !options->all_processes;
+	/* Probes and context switches can ask for stacks far faster than copies of them could be
+	 * carried. */
+	stacks->eager =
+		(options->stacks || options->memory || options->waits) && !options->all_processes;
 	return stacks;
 }
 
@@ -56,7 +56,7 @@ void stacks_destroy(struct stacks *stacks)
 	if (!stacks)
 		return;
 	stack_tables_destroy(stacks->tables);
-	g_hash_table_unref(stacks->copies);
+	stack_copies_destroy(stacks->copies);
 	g_hash_table_unref(stacks->probe_entries);
 	g_array_unref(stacks->addresses);
 	g_free(stacks);
@@ -76,35 +76,16 @@ void stacks_image_ended(struct stacks *stacks, struct image *image)
 	stack_tables_image_ended(stacks->tables, image);
 }
 
-static void *copy_key(uint32_t tid, uint32_t kind)
-{
-	return GUINT_TO_POINTER(tid * RECORD_KINDS + kind);
-}
-
 void stacks_take_copy(struct stacks *stacks, const struct record *record, size_t size)
 {
-	void *key = copy_key(record->tid, record->site);
-	if (record->flags == COPY_STATE) {
-		struct stack_copy *copy = g_new(struct stack_copy, 1);
-		*copy = (struct stack_copy){ ((const struct stack_state_record *)record)->state,
-					     record->time, 0, g_byte_array_new() };
-		g_hash_table_insert(stacks->copies, key, copy);
-		return;
-	}
-	const struct stack_bytes_record *piece = (const struct stack_bytes_record *)record;
-	struct stack_copy *copy = g_hash_table_lookup(stacks->copies, key);
-	if (copy && !copy->bytes->len)
-		copy->start = piece->address;
-	if (copy && piece->address == copy->start + copy->bytes->len)
-		g_byte_array_append(copy->bytes, piece->bytes, sizeof piece->bytes);
+	stack_copies_add(stacks->copies, record);
 }
 
 /* Carries on from the last of .addresses, the frame for which BPF had no rule. */
 static bool finish_walk(struct stacks *stacks, struct image *image, const struct record *record)
 {
-	struct stack_copy *copy =
-		g_hash_table_lookup(stacks->copies, copy_key(record->tid, record->kind));
-	if (!copy || copy->time != record->time)
+	const struct stack_copy *copy = stack_copies_find(stacks->copies, record);
+	if (!copy)
 		return false;
 	g_array_set_size(stacks->addresses, stacks->addresses->len - 1);
 	bool whole = stack_copy_walk(copy, stacks->tables, image, stacks->addresses);
@@ -128,7 +109,7 @@ static bool gather_user_frames(struct stacks *stacks, struct image *image,
 	bool whole = trusted == stepped && record->status == WALK_WHOLE;
 	if (record->status == WALK_HANDED_OVER) {
 		whole = trusted == stepped && finish_walk(stacks, image, header);
-		g_hash_table_remove(stacks->copies, copy_key(header->tid, header->kind));
+		stack_copies_drop(stacks->copies, header);
 	} else if (record->status == WALK_CUT && count) {
 		/* The ring may have had no room for a copy: spare the next walk that. */
 		stack_tables_rule(stacks->tables, image, addresses[count - 1], header->time);

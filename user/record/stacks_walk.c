@@ -31,7 +31,7 @@ static bool unwind_read(struct unwind_state *state, __u64 address, void *bytes, 
 #define unwind_real_return unwind_find_diverted
 #include "unwind_step.h"
 
-bool stack_copy_walk(struct stack_copy *copy, struct stack_tables *tables,
+bool stack_copy_walk(const struct stack_copy *copy, struct stack_tables *tables,
 		     const struct image *image, GArray *addresses)
 {
 	static const struct unwind_rule no_rule = { .kind = RULE_NONE };

@@ -11,5 +11,5 @@ struct stack_copy {
 };
 
 /* Appends the addresses of the state's frame and its callers. True if they are the whole stack. */
-bool stack_copy_walk(struct stack_copy *copy, struct stack_tables *tables,
+bool stack_copy_walk(const struct stack_copy *copy, struct stack_tables *tables,
 		     const struct image *image, GArray *addresses);

@@ -1,0 +1,137 @@
+"""Sampling of real programs, built as Debian builds them, and beside perf."""
+import math
+import os
+import re
+import socket
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from folded import CUT, Folded
+from harness import BTPROF, Background, Recording, Table, btprof, checked, wait_until
+
+OUTPUTS = ("-F", 999, "-o", "out.folded", "-o", "out.csv")
+QUERY = """
+create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit 600000)
+    select i, hex(i * 7919 % 100003) as h from n;
+create index by_h on t(h);
+select count(distinct h), sum(i) from t where h like '%1%';
+"""
+NGINX = """
+daemon off; worker_processes 2; pid nginx.pid; error_log stderr; user root;
+events {{}}
+http {{
+    access_log off; gzip on; gzip_types *; gzip_min_length 1;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
+    scgi_temp_path .;
+    server {{ listen 127.0.0.1:{port}; root .; }}
+}}
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def assert_whole(at_least=200):
+    """99% reach a thread's first frame: not merely unmarked, but under libc's starting code."""
+    stacks = Folded("out.folded")
+    assert stacks.weight() >= at_least, stacks
+    started = sum(weight for stack, weight in stacks.weights.items()
+                  if re.search("^[^;]*;(__libc_start_main|start_thread|_dl_start)", stack))
+    assert stacks.share(CUT) <= 0.01 and started >= 0.99 * stacks.weight(), stacks
+
+
+def test_sqlite():
+    btprof(*OUTPUTS, "--", "sqlite3", ":memory:", QUERY)
+    assert_whole()
+
+
+def test_cxx(build):
+    btprof(*OUTPUTS, "--", build("stack_containers.cc"))
+    assert_whole()
+
+
+def test_redis():
+    port = free_port()
+    with Background("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "") as server:
+        wait_until(lambda: listens(port))
+        with Recording(*OUTPUTS, "-p", server.pid) as recording:
+            checked("redis-benchmark", "-p", port, "-q", "-P", 16, "-n", 200000, "-t",
+                    "set,get,lpush,zadd")
+            recording.stop()
+    assert_whole()
+
+
+def test_nginx():
+    port = free_port()
+    Path("nginx.conf").write_text(NGINX.format(port=port))
+    Path("index.html").write_text(QUERY * 20)
+    with Background("nginx", "-p", Path.cwd(), "-c", "nginx.conf", "-e", "stderr") as server:
+        try:
+            wait_until(lambda: listens(port))
+            with Recording(*OUTPUTS, "-p", server.pid, "--children") as recording:
+                checked("wrk", "-t1", "-c8", "-d2s", "-H", "Accept-Encoding: gzip",
+                        f"http://127.0.0.1:{port}/")
+                recording.stop()
+        finally:
+            server.process.terminate()
+            server.process.wait()
+    assert_whole()
+
+
+@pytest.mark.timing
+def test_shares_agree_with_perfs():
+    """Both watch the same run. perf leaves the kernel's frames and inlined ones unnamed here."""
+    with Background("sqlite3", ":memory:") as target, \
+            Recording(*OUTPUTS, "-p", target.pid) as recording, \
+            Background("perf", "record", "-N", "-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf",
+                       "-D", 1, "-p", target.pid) as perf:
+        while "Events enabled" not in perf.read_line(perf.process.stderr):
+            assert perf.process.poll() is None
+        target.send_line(QUERY + "drop table t;" + QUERY)
+        target.finish()
+        perf.finish()
+        recording.finish()
+    samples = checked("perf", "script", "--no-inline", "-F", "ip,sym").stdout.strip().split("\n\n")
+    theirs = Counter(name for sample in samples for name in set(re.findall(r"sqlite3\w+", sample)))
+    ours = Folded("out.folded")
+    for name, count in theirs.most_common(15):
+        share = count / len(samples)
+        error = math.sqrt(2 * share * (1 - share) / len(samples))
+        assert ours.share(name) == pytest.approx(share, abs=4 * error + 0.01), name
+
+
+@pytest.mark.timing
+def test_samples_add_up_to_cpu_time(build):
+    btprof(*OUTPUTS, "--", build("stack_shapes.c"), "thread")
+    assert Table("out.csv")["spin"]["samples"] == pytest.approx(300, rel=0.1)
+
+
+def test_compiler_on_a_huge_library():
+    source = Path(__file__).parents[1] / "programs" / "stack_containers.cc"
+    btprof(*OUTPUTS, "--", "clang++", "-c", "-o", "out.o", source, timeout=120)
+    assert_whole()
+
+
+def test_memory_with_200_processes(build):
+    with Background(BTPROF, "-q", *OUTPUTS, "--", build("stack_shapes.c"), "crowd", 200) as run:
+        _, status, usage = os.wait4(run.pid, 0)
+    assert status == 0 and usage.ru_maxrss < 200 * 1024
+    assert_whole()
+
+
+def test_stacks_gives_callers_through_untraced_code(build):
+    program = build("stack_shapes.c", "-fno-optimize-sibling-calls")
+    btprof("-F", 0, "--stacks", "-f", "spin", "--cost", "calls", "-o", "out.folded", "--", program,
+           "children")
+    calls = Folded("out.folded")
+    assert calls.weight("_start", "...", "main", "brief", "plain", "middle", "inlined", "spin") \
+        == calls.weight() == 40, calls

@@ -1,0 +1,97 @@
+#include "record/stacks_copies.h"
+
+#include "base/system.h"
+#include "stack_records.h"
+
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+
+struct stack_copies {
+	GHashTable *open; /* by thread and kind, as a sample can interrupt a probe's program */
+	uint64_t *unread; /* bytes, shared with BPF */
+	uint64_t swept;
+};
+
+static void stack_copy_destroy(void *self)
+{
+	struct stack_copy *copy = self;
+	g_byte_array_unref(copy->bytes);
+	g_free(copy);
+}
+
+struct stack_copies *stack_copies_create(struct programs *programs, GError **error)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+	AUTO_CLOSE int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "unread_copies", sizeof(uint32_t),
+					   sizeof(uint64_t), 1, &options);
+	uint64_t *unread =
+		fd < 0 ? MAP_FAILED
+		       : mmap(NULL, sizeof *unread, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (unread == MAP_FAILED) {
+		fail_errno(error, "cannot create a BPF map for the unwinder");
+		return NULL;
+	}
+	programs_share(programs, "shared_unread_copies", fd);
+	struct stack_copies *copies = g_new0(struct stack_copies, 1);
+	copies->open = g_hash_table_new_full(NULL, NULL, NULL, stack_copy_destroy);
+	copies->unread = unread;
+	return copies;
+}
+
+void stack_copies_destroy(struct stack_copies *copies)
+{
+	munmap(copies->unread, sizeof *copies->unread);
+	g_hash_table_unref(copies->open);
+	g_free(copies);
+}
+
+static void *key_of(uint32_t tid, uint32_t kind)
+{
+	return GUINT_TO_POINTER(tid * RECORD_KINDS + kind);
+}
+
+static gboolean is_older(void *key, void *copy, void *time)
+{
+	return ((const struct stack_copy *)copy)->time < *(const uint64_t *)time;
+}
+
+static void open_copy(struct stack_copies *copies, const struct stack_state_record *first)
+{
+	const struct record *header = &first->header;
+	/* A copy stays behind when its stack record is lost, or is not of the target. */
+	if (header->time > copies->swept + SECOND) {
+		g_hash_table_foreach_remove(copies->open, is_older, &copies->swept);
+		copies->swept = header->time - SECOND / 2;
+	}
+	struct stack_copy *copy = g_new(struct stack_copy, 1);
+	*copy = (struct stack_copy){ first->state, header->time, 0, g_byte_array_new() };
+	g_hash_table_insert(copies->open, key_of(header->tid, header->site), copy);
+}
+
+void stack_copies_add(struct stack_copies *copies, const struct record *record)
+{
+	if (record->flags == COPY_STATE) {
+		open_copy(copies, (const struct stack_state_record *)record);
+		return;
+	}
+	__atomic_fetch_sub(copies->unread, STACK_PIECE, __ATOMIC_RELAXED);
+	const struct stack_bytes_record *piece = (const struct stack_bytes_record *)record;
+	struct stack_copy *copy =
+		g_hash_table_lookup(copies->open, key_of(record->tid, record->site));
+	if (copy && !copy->bytes->len)
+		copy->start = piece->address;
+	if (copy && piece->address == copy->start + copy->bytes->len)
+		g_byte_array_append(copy->bytes, piece->bytes, sizeof piece->bytes);
+}
+
+const struct stack_copy *stack_copies_find(struct stack_copies *copies, const struct record *record)
+{
+	const struct stack_copy *copy =
+		g_hash_table_lookup(copies->open, key_of(record->tid, record->kind));
+	return copy && copy->time == record->time ? copy : NULL;
+}
+
+void stack_copies_drop(struct stack_copies *copies, const struct record *record)
+{
+	g_hash_table_remove(copies->open, key_of(record->tid, record->kind));
+}
