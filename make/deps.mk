@@ -15,7 +15,7 @@ DEBIAN_fuzz := libclang-rt-dev
 DEBIAN_test = $(DEBIAN_deb) $(DEBIAN_static) libcmocka-dev python3-pytest g++ lld mold git \
 	redis-server redis-tools nginx sqlite3 libsqlite3-dev valgrind heaptrack graphviz tmux \
 	chromium fonts-dejavu-core prometheus prometheus-node-exporter libjemalloc2 \
-	libtcmalloc-minimal4 man-db zsh bash-completion sudo procps xz-utils ca-certificates \
+	libtcmalloc-minimal4 strace man-db zsh bash-completion sudo procps xz-utils ca-certificates \
 	$(call unless_on_path,go,golang-go) $(call unless_on_path,rustc,rustc) \
 	$(call unless_on_path,npm,npm)
 DEBIAN_lint = clang-format clang-tidy flake8 mypy shellcheck git libcmocka-dev python3-pytest \

@@ -37,7 +37,7 @@ def figures(function):
 
 
 def totals():
-    return json.loads(Path("out.json").read_text())["totals"]
+    return json.loads(Path("out.json").read_text())["run"]
 
 
 @pytest.fixture(params=LINKED_WITH)

@@ -111,7 +111,8 @@ static void tell_change(struct notices *notices, struct process *process,
 	if (image->loading && process->traced && !image->held)
 		return;
 	process->untold = false;
-	listener->image_changed(listener->self, image);
+	if (listener->image_changed)
+		listener->image_changed(listener->self, image);
 }
 
 static void tell(struct notices *notices, struct notice notice, const struct target_listener *to)
@@ -121,17 +122,22 @@ static void tell(struct notices *notices, struct notice notice, const struct tar
 		tell_change(notices, notice.process, to);
 		break;
 	case NOTICE_ENDED:
-		to->image_ended(to->self, &notice.process->image, notice.process->image.until);
+		if (to->image_ended)
+			to->image_ended(to->self, &notice.process->image,
+					notice.process->image.until);
 		notice.process->end_told = true;
 		break;
 	case NOTICE_THREAD_ENDED:
-		to->thread_ended(to->self, notice.pid, notice.tid, notice.time);
+		if (to->thread_ended)
+			to->thread_ended(to->self, notice.pid, notice.tid, notice.time);
 		break;
 	case NOTICE_RENAMED:
-		to->thread_renamed(to->self, notice.pid, notice.tid, notice.name);
+		if (to->thread_renamed)
+			to->thread_renamed(to->self, notice.pid, notice.tid, notice.name);
 		break;
 	case NOTICE_NOTE:
-		to->note(to->self, notice.text);
+		if (to->note)
+			to->note(to->self, notice.text);
 		break;
 	}
 }

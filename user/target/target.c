@@ -153,7 +153,10 @@ bool target_listen(struct target *target, struct target_listener listener, GErro
 {
 	target->listener = listener;
 	census_catch_up(target->census, UINT64_MAX);
-	if (target->kind == TARGET_PIDS && !census_count(target->census))
+	g_autoptr(GPtrArray) processes = census_processes(target->census);
+	for (size_t i = 0; i < processes->len; i++)
+		notices_changed(target->notices, processes->pdata[i]);
+	if (target->kind == TARGET_PIDS && !processes->len)
 		return fail(error, "process %u has already exited", target->first_pid);
 	tell(target);
 	return true;

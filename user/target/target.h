@@ -104,6 +104,7 @@ void target_close(struct target *target);
  * Tells the listener of every present image, and from then on of changes, inside target_poll().
  * For a command the first image is its executable at its first instruction, held. With .hold, the
  * next change is told once the loader has mapped its libraries, before any of their code runs.
+ * A later call replaces the listener. Any callback may be NULL.
  */
 bool target_listen(struct target *target, struct target_listener listener, GError **error);
 /* Lets a command run. */
