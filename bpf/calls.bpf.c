@@ -2,9 +2,10 @@
  * Entries, exits and returns. Each hit is one timestamped record and the program keeps no state,
  * so nesting has no limit here and a call that never ends is seen all the same.
  */
-#include "calls.h"
+#include "call_records.h"
 #include "common.h"
 #include "hold.h"
+#include "stack.h"
 
 const volatile bool with_stacks;
 const volatile bool with_arguments;
@@ -17,42 +18,22 @@ struct {
 	__type(value, __u64);
 } lost_entries SEC(".maps");
 
-#if defined BTPROF_ARCH_x86_64
-#define POPPED_BY_RETURN 8
-
-static __always_inline __u8 cpu_flags(struct pt_regs *regs)
-{
-	__u64 flags = regs->flags;
-	return (flags & 1) | (flags >> 1 & 2) | (flags >> 4 & 12) | (flags >> 7 & 16);
-}
-
-static __always_inline void read_return_address(struct pt_regs *regs, __u64 payload, __u64 frame,
-						__u64 *address)
-{
-	bpf_probe_read_user(address, sizeof *address, (void *)frame);
-}
-#else
-#define POPPED_BY_RETURN 0
-
-static __always_inline __u8 cpu_flags(struct pt_regs *regs)
-{
-	return regs->pstate >> 28 & 15;
-}
-
-static __always_inline void read_return_address(struct pt_regs *regs, __u64 payload, __u64 frame,
-						__u64 *address)
-{
-	if (!(payload & CALL_RETURN_ADDRESS_SAVED))
-		*address = regs->regs[30] & ((1ULL << 48) - 1); /* without its signature */
-}
-#endif
-
 static __always_inline __u64 frame_of(struct pt_regs *regs, __u64 payload)
 {
 	__u64 words = payload >> CALL_FRAME_SHIFT;
 	if (payload & CALL_IS_RETURN)
 		return PT_REGS_SP(regs) - POPPED_BY_RETURN;
 	return words == CALL_FRAME_FAR ? ~0ULL : PT_REGS_SP(regs) + words * 8;
+}
+
+static __always_inline void read_return_address(struct pt_regs *regs, __u64 payload, __u64 *address)
+{
+#if defined BTPROF_ARCH_x86_64
+	bpf_probe_read_user(address, sizeof *address, (void *)frame_of(regs, payload));
+#else
+	if (!(payload & CALL_RETURN_ADDRESS_SAVED))
+		*address = regs->regs[30] & ((1ULL << 48) - 1); /* without its signature */
+#endif
 }
 
 static __always_inline void note_loss(struct shared_state *state, struct pt_regs *regs, __u64 ids,
@@ -74,14 +55,13 @@ static __always_inline void describe(struct call_record *record, struct pt_regs 
 				     __u64 payload)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u8 flags = cpu_flags(regs);
+	__u8 flags = SITE_FLAGS(regs);
 	record->sp = PT_REGS_SP(regs);
 	record->return_address = 0;
 	if (record->sp - task->sas_ss_sp < task->sas_ss_size)
 		flags |= CALL_ON_SIGNAL_STACK;
 	if (payload & CALL_IS_ENTRY) {
-		read_return_address(regs, payload, frame_of(regs, payload),
-				    &record->return_address);
+		read_return_address(regs, payload, &record->return_address);
 		__u32 pending = task->utask->depth;
 		if (pending >= DEEP_URETPROBES)
 			flags |= CALL_DEEP;
@@ -108,6 +88,10 @@ int on_call_probe(struct pt_regs *regs)
 	__u64 payload, ids = state ? probe_begin(state, regs, &payload) : 0;
 	if (!ids)
 		return 0;
+
+	__u32 probe = CALL_PROBE_OF(payload);
+	if (with_stacks && probe && payload & CALL_IS_ENTRY)
+		stack_emit(regs, state, ids, RECORD_CALL_STACK, probe, 0, 0, STACK_AT_PROBE);
 
 	struct call_record *record;
 	if (payload & CALL_IN_GO) {

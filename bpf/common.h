@@ -48,7 +48,7 @@ static __always_inline __u32 pid_number(struct shared_state *state, struct pid *
 	if (pid->level < level)
 		return 0;
 	struct upid *upid = (void *)pid + bpf_core_field_offset(pid->numbers) +
-			    (__u64)(level & 63) * bpf_core_type_size(struct upid);
+			    (level * bpf_core_type_size(struct upid) & 0xfff);
 	return BPF_CORE_READ(upid, ns, ns.inum) == state->pid_namespace ? BPF_CORE_READ(upid, nr)
 									: 0;
 }

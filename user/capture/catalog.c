@@ -9,6 +9,7 @@ struct catalog_index {
 	GStringChunk *strings;
 	GHashTable *functions, *locations, *remarks, *source_lines; /* struct key -> id */
 	struct id_map stacks;
+	struct id_map window_notes; /* the set of ids that catalog_note() has given */
 };
 
 /* Interned strings compare as pointers, so any entry's identity fits in four words. */
@@ -91,6 +92,7 @@ void catalog_destroy(struct catalog *catalog)
 	g_hash_table_unref(catalog->index->remarks);
 	g_hash_table_unref(catalog->index->source_lines);
 	id_map_clear(&catalog->index->stacks);
+	id_map_clear(&catalog->index->window_notes);
 	g_free(catalog->index);
 	g_free(catalog);
 }
@@ -166,7 +168,19 @@ void catalog_note(struct catalog *catalog, uint32_t function, const char *format
 	va_start(arguments, format);
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	catalog_add_remark(catalog, (struct remark){ text, function, REMARK_NOTE });
+	uint32_t id = catalog_add_remark(catalog, (struct remark){ text, function, REMARK_NOTE });
+	*id_map_slot(&catalog->index->window_notes, id) = id;
+}
+
+void catalog_forget_notes(struct catalog *catalog)
+{
+	g_autoptr(GArray) remarks = g_array_copy(catalog->remarks);
+	g_array_set_size(catalog->remarks, 0);
+	g_hash_table_remove_all(catalog->index->remarks);
+	for (guint id = 0; id < remarks->len; id++)
+		if (!id_map_get(&catalog->index->window_notes, id))
+			catalog_add_remark(catalog, g_array_index(remarks, struct remark, id));
+	id_map_clear(&catalog->index->window_notes);
 }
 
 const char *catalog_source_text(const struct catalog *catalog, const char *file, uint32_t line)

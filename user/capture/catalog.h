@@ -121,9 +121,11 @@ uint32_t catalog_add_track(struct catalog *catalog, struct track track);
 void catalog_rename_track(struct catalog *catalog, uint32_t id, const char *thread_name,
 			  const char *process_name);
 
-/* A REMARK_NOTE. */
+/* A REMARK_NOTE about the present window. */
 void catalog_note(struct catalog *catalog, uint32_t function, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
+/* Between windows, when no consumer holds an id: drops what catalog_note() has added. */
+void catalog_forget_notes(struct catalog *catalog);
 /* The text of a line of an interned file, or NULL. */
 const char *catalog_source_text(const struct catalog *catalog, const char *file, uint32_t line);
 

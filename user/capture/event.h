@@ -18,8 +18,12 @@ enum event_kind {
 	EVENT_SAMPLE,	/* .sample */
 	EVENT_WAIT,	/* .wait: time is when the thread ran again */
 	EVENT_ALLOCATE, /* .heap */
-	EVENT_FREE,	/* .heap, without .size; .stack may be 0; the block may be unknown */
-	EVENT_HITS,	/* .hits: more executions of a line */
+	/*
+	 * .heap: .size is 0, or the bytes freed of a block that lives on. .address 0 means that the
+	 * process has gone. .stack may be 0, and the block unknown.
+	 */
+	EVENT_FREE,
+	EVENT_HITS,	/* .hits: more executions of a line; track is 0 */
 	EVENT_RESIDENT, /* .resident: all target processes together; track is 0 */
 	EVENT_LOSS,	/* .loss; track may be 0 */
 	EVENT_PROBES,	/* .probes: tracing of a function began or ended; track is 0 */

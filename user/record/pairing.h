@@ -23,12 +23,15 @@ struct entry {
 	uint32_t function;
 	uint32_t stack;		 /* as in the ENTER event */
 	uint8_t flags;		 /* enum enter_flag */
-	uint64_t return_address; /* 0 if a uretprobe's trampoline stands there */
+	uint64_t return_address; /* or 0 */
+	const char *arguments;	 /* an EVENT_VALUES text, or NULL */
+	bool tail_called;	 /* the frame's return is already pending in a uretprobe */
 	bool tail_calls;
 	bool count_only; /* no end will be seen */
 };
 
-struct pairing *pairing_create(struct recording *recording);
+/* highest_lost_frames is the array of that name in struct shared_state. */
+struct pairing *pairing_create(struct recording *recording, const uint64_t *highest_lost_frames);
 void pairing_destroy(struct pairing *pairing);
 
 /* Returns the call's track, or 0 if the hit was another round of a loop and no call. */
@@ -36,6 +39,8 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 /* Ends the calls that have the hit's frame or token. result is an EVENT_VALUES text, or NULL. */
 void pairing_exit(struct pairing *pairing, const struct hit *hit, enum exit_kind kind,
 		  const char *result);
+/* A hit that only costs time. */
+void pairing_pass(struct pairing *pairing, const struct hit *hit);
 void pairing_escape(struct pairing *pairing, const struct hit *hit);
 void pairing_loop(struct pairing *pairing, const struct hit *hit);
 void pairing_unwound(struct pairing *pairing, const struct hit *hit);

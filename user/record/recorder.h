@@ -14,7 +14,8 @@ struct record_options {
 	bool budget_given; /* it then covers functions named in full too */
 	bool stacks, waits, memory, arguments;
 	bool interpreter_frames; /* keep CPython's own native frames in stacks */
-	bool all_processes;
+	bool all_processes, started_command;
+	bool adjustable; /* recorder_set_traced() may be called */
 };
 
 struct recorder;
@@ -26,6 +27,8 @@ void recorder_destroy(struct recorder *recorder);
 
 /* Goes live, and sends EVENT_BEGIN and all that follows to sink. */
 void recorder_start(struct recorder *recorder, struct event_sink sink);
+/* False until a started command has loaded its libraries and the names have been checked. */
+bool recorder_ready(const struct recorder *recorder);
 /* Readable when recorder_poll() has urgent work. Poll at least every 50 ms regardless. */
 int recorder_fd(const struct recorder *recorder);
 bool recorder_poll(struct recorder *recorder, GError **error);

@@ -27,14 +27,20 @@ struct recording {
 		uint32_t before, before_uretprobe;
 	} costs;
 
-	uint64_t began; /* the time of the present window's EVENT_BEGIN */
+	GError *failure; /* set it, if it is not yet, to end the run */
+	uint64_t began;	 /* the time of the present window's EVENT_BEGIN */
+	uint64_t time;	 /* up to which the records have been read */
 	struct event_sink sink;
+	GStringChunk *batch_texts;
 	size_t batched;
 	struct event batch[1024];
 };
 
-/* Hands the batch to the sink. Call it at once after an event that points to memory of yours. */
+/* Hands the batch to the sink. */
 void recording_flush(struct recording *recording);
+/* Emits an EVENT_VALUES with a copy of text. */
+void recording_emit_values(struct recording *recording, uint32_t track, uint64_t time,
+			   const char *text);
 
 static inline void recording_emit(struct recording *recording, struct event event)
 {
@@ -48,12 +54,17 @@ struct source_type {
 	uint32_t record_kinds; /* 1 << kind for each kind that .record takes */
 	/* Loads its programs. Leaves *self NULL if the options do not call for this source. */
 	bool (*create)(struct recording *recording, void **self, GError **error);
-	/* Fails if what the user named is not in the first images. Before any probe is attached. */
+	/*
+	 * Fails if what the user named is not in the first images. Before any probe is attached,
+	 * but for a command only once its libraries are loaded.
+	 */
 	bool (*check)(void *self, struct image *const *images, size_t count, GError **error);
 	/* For each present image, then for each new or changed one. An error ends the run. */
 	bool (*image_changed)(void *self, struct image *image, GError **error);
 	/* Attaches what belongs to no image. Programs go live just after. */
 	bool (*start)(void *self, GError **error);
+	/* After each EVENT_BEGIN. */
+	void (*window_begins)(void *self);
 	/* image is the one that the record's process had at its time, never NULL. */
 	void (*record)(void *self, struct image *image, const struct record *record, size_t size);
 	/* About every 50 ms. */

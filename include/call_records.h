@@ -2,6 +2,7 @@
 #pragma once
 
 #include "records.h"
+#include "site_flags.h"
 
 /* The cookie's payload. Its low 24 bits come back as the record's site. */
 #define CALL_PROBE_BITS 20
@@ -25,8 +26,7 @@
 #define DEEP_URETPROBES 48
 
 enum call_flag {
-	/* x86-64: carry, parity, zero, sign, overflow. arm64: V, C, Z, N. */
-	CALL_CPU_FLAGS = 31,
+	CALL_CPU_FLAGS = 31, /* SITE_FLAGS() */
 	CALL_ON_SIGNAL_STACK = 32,
 	CALL_DEEP = 64,
 	CALL_TAIL_CALLED = 128, /* a uretprobe had already replaced the return address */
@@ -43,4 +43,8 @@ struct call_record {
 enum hold_reason {
 	HOLD_CODE_CHANGED = 1,
 	HOLD_DEEP,
+};
+
+struct hold {
+	__u32 pid, reason;
 };

@@ -1,0 +1,101 @@
+#include "record/budget.h"
+
+#include "base/id_map.h"
+
+/* Once over, cut to this part of the limit, so that the next review does not cut again. */
+#define HEADROOM 0.7
+/* When probes seem to take all of a thread's time, the target still did this much work. */
+#define LEAST_USEFUL_SHARE 0.02
+
+struct account {
+	uint64_t cost;
+	uint32_t function;
+	bool covered;
+};
+
+struct budget {
+	double limit;
+	uint32_t cpus;
+	GArray *accounts;	    /* by function */
+	struct id_map thread_costs; /* tid -> ns */
+	uint64_t total, worst_thread;
+};
+
+struct budget *budget_create(double limit, uint32_t cpus)
+{
+	struct budget *budget = g_new(struct budget, 1);
+	*budget = (struct budget){ limit, cpus, g_array_new(FALSE, TRUE, sizeof(struct account)) };
+	return budget;
+}
+
+void budget_destroy(struct budget *budget)
+{
+	if (!budget)
+		return;
+	g_array_unref(budget->accounts);
+	id_map_clear(&budget->thread_costs);
+	g_free(budget);
+}
+
+void budget_cover(struct budget *budget, uint32_t function, bool covered)
+{
+	if (function >= budget->accounts->len)
+		g_array_set_size(budget->accounts, function + 1);
+	struct account *account = &g_array_index(budget->accounts, struct account, function);
+	account->function = function;
+	account->covered = covered;
+}
+
+void budget_charge(struct budget *budget, uint32_t function, uint32_t tid, uint32_t cost)
+{
+	if (function >= budget->accounts->len || !cost)
+		return;
+	struct account *account = &g_array_index(budget->accounts, struct account, function);
+	if (!account->covered)
+		return;
+	account->cost += cost;
+	budget->total += cost;
+	uint32_t *thread = id_map_slot(&budget->thread_costs, tid);
+	*thread = MIN((uint64_t)*thread + cost, UINT32_MAX);
+	budget->worst_thread = MAX(budget->worst_thread, *thread);
+}
+
+static gint hottest_first(gconstpointer one, gconstpointer other)
+{
+	uint64_t first = ((const struct account *)one)->cost;
+	uint64_t second = ((const struct account *)other)->cost;
+	return (first < second) - (first > second);
+}
+
+/* The busiest thread bounds a service with one hot thread; the total, one with many. */
+static double slowdown(const struct budget *budget, uint64_t elapsed)
+{
+	double share = MAX((double)budget->worst_thread, (double)budget->total / budget->cpus) /
+		       (double)elapsed;
+	return share / MAX(1 - share, LEAST_USEFUL_SHARE);
+}
+
+GArray *budget_review(struct budget *budget, uint64_t elapsed)
+{
+	g_autoptr(GArray) spent = g_array_new(FALSE, FALSE, sizeof(struct account));
+	for (guint i = 0; budget->total && i < budget->accounts->len; i++) {
+		struct account *account = &g_array_index(budget->accounts, struct account, i);
+		if (account->cost)
+			g_array_append_val(spent, *account);
+		account->cost = 0;
+	}
+	g_array_sort(spent, hottest_first);
+
+	GArray *over = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	double measured = slowdown(budget, elapsed), left = (double)budget->total;
+	double allowed =
+		measured > budget->limit ? left * HEADROOM * budget->limit / measured : left;
+	for (guint i = 0; i < spent->len && left > allowed; i++) {
+		const struct account *account = &g_array_index(spent, struct account, i);
+		g_array_append_val(over, account->function);
+		left -= (double)account->cost;
+	}
+	id_map_clear(&budget->thread_costs);
+	budget->total = budget->worst_thread = 0;
+	return over;
+}

@@ -1,0 +1,149 @@
+#include "record/calibration.h"
+
+#include "base/system.h"
+#include "call_records.h"
+#include "record/probes.h"
+#include "record/rings.h"
+
+#include <link.h>
+#include <stdlib.h>
+
+#define ROUNDS 255
+/* No probe has this id, so nothing is recorded along with a hit. */
+#define NO_PROBE 0
+
+#if defined __x86_64__
+#define EMULATED_BODY "push %rbx; pop %rbx; ret"
+#define STEPPED_BODY "mov %rdi, %rax; ret"
+#else
+#define EMULATED_BODY "b 1f; 1: ret"
+#define STEPPED_BODY "mov x0, x1; ret"
+#endif
+
+#define EMPTY_FUNCTION(name, body)                                                                 \
+	__asm__(".pushsection .text; .balign 16; " #name ": " body "; .popsection");               \
+	__attribute__((visibility("hidden"))) void name(void)
+
+EMPTY_FUNCTION(calibration_unprobed, EMULATED_BODY);
+EMPTY_FUNCTION(calibration_emulated, EMULATED_BODY);
+EMPTY_FUNCTION(calibration_stepped, STEPPED_BODY);
+EMPTY_FUNCTION(calibration_returning, EMULATED_BODY);
+
+/* Medians, in ns from the moment before a call. */
+struct timing {
+	int64_t end;
+	int64_t stamps[2]; /* the timestamps of its records */
+};
+
+static int to_file_offset(struct dl_phdr_info *executable, size_t size, void *data)
+{
+	uint64_t *address = data;
+	for (int i = 0; i < executable->dlpi_phnum; i++) {
+		const Elf64_Phdr *segment = &executable->dlpi_phdr[i];
+		uint64_t inside = *address - executable->dlpi_addr - segment->p_vaddr;
+		if (segment->p_type == PT_LOAD && inside < segment->p_filesz) {
+			*address = segment->p_offset + inside;
+			break;
+		}
+	}
+	return 1;
+}
+
+static bool probe_own(struct recording *recording, const struct bpf_program *program,
+		      bool is_return, void (*const *functions)(void), size_t count, GError **error)
+{
+	uint64_t offsets[3], payloads[3];
+	for (size_t i = 0; i < count; i++) {
+		offsets[i] = (uintptr_t)functions[i];
+		dl_iterate_phdr(to_file_offset, &offsets[i]);
+		payloads[i] = NO_PROBE | (is_return ? CALL_IS_RETURN : CALL_IS_ENTRY);
+	}
+	struct probe_request request = { program, .is_return = is_return, .count = count,
+					 .offsets = offsets, .payloads = payloads };
+	return probes_attach_self(recording->probes, &request, error);
+}
+
+static int compare_times(const void *one, const void *other)
+{
+	int64_t difference = *(const int64_t *)one - *(const int64_t *)other;
+	return (difference > 0) - (difference < 0);
+}
+
+static int64_t median(int64_t *times)
+{
+	qsort(times, ROUNDS, sizeof *times, compare_times);
+	return times[ROUNDS / 2];
+}
+
+static size_t read_timestamps(struct rings *rings, uint64_t *times, size_t capacity)
+{
+	size_t count = 0;
+	rings_flush(rings);
+	for (struct record_batch *batch; (batch = rings_take(rings)); g_free(batch)) {
+		const struct record *record;
+		for (size_t at = 0, size;
+		     (record = batch_next(batch, &at, &size)) && count < capacity;)
+			times[count++] = record->time;
+	}
+	return count;
+}
+
+static bool measure(struct rings *rings, void (*function)(void), size_t records,
+		    struct timing *timing)
+{
+	uint64_t starts[ROUNDS + 1], stamps[2 * ROUNDS];
+	for (size_t round = 0; round < ROUNDS; round++) {
+		starts[round] = monotonic_now();
+		function();
+	}
+	starts[ROUNDS] = monotonic_now();
+	if (read_timestamps(rings, stamps, G_N_ELEMENTS(stamps)) != records * ROUNDS)
+		return false;
+
+	int64_t times[ROUNDS];
+	for (size_t round = 0; round < ROUNDS; round++)
+		times[round] = (int64_t)(starts[round + 1] - starts[round]);
+	timing->end = median(times);
+	for (size_t record = 0; record < records; record++) {
+		for (size_t round = 0; round < ROUNDS; round++)
+			times[round] = (int64_t)(stamps[round * records + record] - starts[round]);
+		timing->stamps[record] = median(times);
+	}
+	return true;
+}
+
+static bool measure_costs(struct rings *rings, struct probe_costs *costs)
+{
+	struct timing bare, emulated, stepped, returning;
+	if (!measure(rings, calibration_unprobed, 0, &bare) ||
+	    !measure(rings, calibration_stepped, 1, &stepped) ||
+	    !measure(rings, calibration_returning, 2, &returning) ||
+	    !measure(rings, calibration_emulated, 1, &emulated))
+		return false;
+	int64_t plain = MAX(emulated.end - bare.end, 0);
+	int64_t before = CLAMP(emulated.stamps[0] - bare.end, 0, plain);
+	int64_t uretprobe = MAX(returning.end - emulated.end, 0);
+	int64_t between = returning.stamps[1] - returning.stamps[0];
+	*costs = (struct probe_costs){
+		.emulated = plain,
+		.stepped = MAX(stepped.end - bare.end, plain),
+		.uretprobe = uretprobe,
+		.before = before,
+		.before_uretprobe = CLAMP(between - (plain - before), 0, uretprobe),
+	};
+	return true;
+}
+
+bool calibrate(struct recording *recording, const struct bpf_program *program, GError **error)
+{
+	void (*const functions[])(void) = { calibration_returning, calibration_emulated,
+					    calibration_stepped };
+	if (!probe_own(recording, program, false, functions, G_N_ELEMENTS(functions), error) ||
+	    !probe_own(recording, program, true, functions, 1, error))
+		return false;
+	struct shared_state *state = programs_state(recording->programs);
+	state->live = true;
+	bool measured = measure_costs(programs_rings(recording->programs), &recording->costs);
+	state->live = false;
+	return measured || fail(error, "probes attach but do not fire here: see btprof doctor");
+}

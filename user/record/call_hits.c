@@ -1,0 +1,275 @@
+#include "record/call_hits.h"
+
+#include "base/id_map.h"
+#include "call_records.h"
+#include "record/arguments.h"
+#include "record/frames.h"
+#include "record/pairing.h"
+#include "record/stacks.h"
+
+#define GENERATIONS (1U << CALL_GENERATION_BITS)
+
+/* What one hit recorded ahead of its call record. */
+struct preamble {
+	uint64_t time;
+	uint32_t site;
+	uint16_t gaps;
+	uint32_t stack;
+	char *arguments, *result;
+};
+
+struct call_hits {
+	struct recording *recording;
+	const struct probe_table *table;
+	struct budget *budget;
+	struct arguments *arguments;
+	GHashTable *preambles; /* tid -> struct preamble */
+	GArray *muted;	       /* bool, by function */
+	GHashTable *line_hits; /* location -> count */
+	uint64_t doubles_until;
+	struct id_map last_sites; /* tid -> site, while doubles are expected */
+};
+
+static void preamble_destroy(gpointer data)
+{
+	struct preamble *preamble = data;
+	g_free(preamble->arguments);
+	g_free(preamble->result);
+	g_free(preamble);
+}
+
+struct call_hits *call_hits_create(struct recording *recording, const struct probe_table *table,
+				   struct budget *budget, struct arguments *arguments)
+{
+	struct call_hits *hits = g_new(struct call_hits, 1);
+	*hits = (struct call_hits){
+		.recording = recording,
+		.table = table,
+		.budget = budget,
+		.arguments = arguments,
+		.preambles = g_hash_table_new_full(NULL, NULL, NULL, preamble_destroy),
+		.muted = g_array_new(FALSE, TRUE, sizeof(bool)),
+		.line_hits = g_hash_table_new(NULL, NULL),
+	};
+	return hits;
+}
+
+void call_hits_destroy(struct call_hits *hits)
+{
+	if (!hits)
+		return;
+	g_hash_table_unref(hits->preambles);
+	g_array_unref(hits->muted);
+	g_hash_table_unref(hits->line_hits);
+	id_map_clear(&hits->last_sites);
+	g_free(hits);
+}
+
+void call_hits_mute(struct call_hits *hits, uint32_t function, bool muted)
+{
+	if (function >= hits->muted->len)
+		g_array_set_size(hits->muted, function + 1);
+	g_array_index(hits->muted, bool, function) = muted;
+}
+
+static bool is_muted(const struct call_hits *hits, uint32_t function)
+{
+	return function < hits->muted->len && g_array_index(hits->muted, bool, function);
+}
+
+void call_hits_expect_doubles(struct call_hits *hits, uint64_t until)
+{
+	hits->doubles_until = MAX(hits->doubles_until, until);
+}
+
+static uint32_t entered_function(const struct probe *probe)
+{
+	for (uint32_t i = 0; i < probe->action_count; i++)
+		if (probe->actions[i].kind == SITE_ENTRY)
+			return probe->actions[i].subject;
+	return 0;
+}
+
+/* The kernel runs the newest link first, so the copies of one hit follow each other. */
+static bool is_double(struct call_hits *hits, const struct record *record,
+		      const struct probe *probe)
+{
+	if (record->time > hits->doubles_until)
+		return false;
+	uint32_t *slot = id_map_slot(&hits->last_sites, record->tid), last_site = *slot;
+	*slot = record->site;
+	const struct probe *last = probe_table_get(hits->table, CALL_PROBE_OF(last_site));
+	uint32_t older_by =
+		(CALL_GENERATION_OF(last_site) - CALL_GENERATION_OF(record->site)) % GENERATIONS;
+	if (!last || !older_by || last->binary != probe->binary ||
+	    last->is_return != probe->is_return)
+		return false;
+	if (last->address == probe->address)
+		return older_by < GENERATIONS / 2;
+	/* The new plan may have moved the entry probe. */
+	uint32_t function = entered_function(probe);
+	return function && function == entered_function(last);
+}
+
+static void enter(struct call_hits *hits, const struct hit *hit, const struct action *action,
+		  const struct preamble *preamble)
+{
+	const struct call_record *call = (const struct call_record *)hit->record;
+	bool tail_called = call->header.flags & CALL_TAIL_CALLED;
+	struct entry entry = {
+		.function = action->subject,
+		.return_address = tail_called ? 0 : call->return_address,
+		.arguments = preamble->arguments,
+		.tail_called = tail_called,
+		.tail_calls = action->tail_calls,
+		.count_only = action->count_only,
+	};
+	if (preamble->stack) {
+		entry.stack = preamble->stack;
+		entry.flags = ENTER_WHOLE_STACK;
+	} else if (entry.return_address && !action->count_only) {
+		entry.stack = frames_push_user(hits->recording->frames, 0, hit->image,
+					       entry.return_address - 1, hit->record->time);
+	}
+	pairing_enter(hits->recording->pairing, hit, &entry);
+}
+
+static void count_line(struct call_hits *hits, uint32_t location)
+{
+	gpointer key = GUINT_TO_POINTER(location);
+	gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(hits->line_hits, key));
+	g_hash_table_insert(hits->line_hits, key, GSIZE_TO_POINTER(count + 1));
+}
+
+static void act(struct call_hits *hits, const struct hit *hit, const struct action *action,
+		const struct preamble *preamble)
+{
+	struct pairing *pairing = hits->recording->pairing;
+	switch ((enum site_kind)action->kind) {
+	case SITE_ENTRY:
+		return enter(hits, hit, action, preamble);
+	case SITE_RETURN:
+	case SITE_EXIT:
+		return pairing_exit(pairing, hit, EXIT_RETURNED, preamble->result);
+	case SITE_ESCAPE:
+		return pairing_escape(pairing, hit);
+	case SITE_LOOP:
+		return pairing_loop(pairing, hit);
+	case SITE_UNWOUND:
+		return pairing_unwound(pairing, hit);
+	case SITE_SUSPEND:
+		return pairing_suspend(pairing, hit);
+	case SITE_RESUME:
+		return pairing_resume(pairing, hit);
+	case SITE_HIT:
+		count_line(hits, action->subject);
+		return pairing_pass(pairing, hit);
+	}
+}
+
+static void set_costs(struct hit *hit, const struct probe *probe, const struct probe_costs *costs)
+{
+	uint32_t trap = probe->emulated ? costs->emulated : costs->stepped;
+	if (probe->is_return) {
+		hit->before = costs->before_uretprobe + (probe->armed_alone ? trap : 0);
+		hit->after = costs->uretprobe - costs->before_uretprobe;
+	} else {
+		hit->before = costs->before;
+		hit->after = trap - costs->before;
+	}
+}
+
+static bool applies(const struct call_hits *hits, const struct action *action, uint8_t flags)
+{
+	return site_condition_holds(action->condition, flags) &&
+	       !(action->kind == SITE_ENTRY && is_muted(hits, action->subject));
+}
+
+static void take_call(struct call_hits *hits, struct image *image, const struct call_record *call,
+		      const struct probe *probe, const struct preamble *preamble)
+{
+	const struct record *record = &call->header;
+	struct hit hit = {
+		.image = image,
+		.record = record,
+		.goroutine = probe->payload & CALL_IN_GO ? call->goroutine : 0,
+		.on_signal_stack = record->flags & CALL_ON_SIGNAL_STACK,
+	};
+	set_costs(&hit, probe, &hits->recording->costs);
+	if (preamble->time)
+		hit.before += record->time - preamble->time;
+	if (hits->budget)
+		budget_charge(hits->budget, probe->function, record->tid, hit.before + hit.after);
+
+	/* The first action that applies is charged what came before the timestamp, the last the
+	 * rest. */
+	uint32_t after = hit.after, end = probe->action_count;
+	while (end > 0 && !applies(hits, &probe->actions[end - 1], record->flags))
+		end--;
+	if (end == 0)
+		pairing_pass(hits->recording->pairing, &hit);
+	for (uint32_t i = 0; i < end; i++) {
+		const struct action *action = &probe->actions[i];
+		if (i + 1 < end && !applies(hits, action, record->flags))
+			continue;
+		hit.frame =
+			call->sp + (probe->is_return ? -POPPED_BY_RETURN : action->frame_offset);
+		hit.after = i + 1 == end ? after : 0;
+		act(hits, &hit, action, preamble);
+		hit.before = 0;
+	}
+}
+
+static void take_preamble(struct call_hits *hits, struct image *image, const struct record *record,
+			  size_t size)
+{
+	gpointer tid = GUINT_TO_POINTER(record->tid);
+	struct preamble *preamble = g_hash_table_lookup(hits->preambles, tid);
+	/* The call record that an earlier preamble belonged to may have been lost. */
+	if (!preamble || preamble->site != record->site || preamble->gaps != record->gaps) {
+		preamble = g_new(struct preamble, 1);
+		*preamble = (struct preamble){ record->time, record->site, record->gaps };
+		g_hash_table_insert(hits->preambles, tid, preamble);
+	}
+	if (record->kind == RECORD_CALL_STACK) {
+		preamble->stack =
+			stacks_resolve_callers(hits->recording->stacks, image, record, size).stack;
+		return;
+	}
+	char **text = arguments_is_result(record) ? &preamble->result : &preamble->arguments;
+	g_free(*text);
+	*text = arguments_format(hits->arguments, record, size);
+}
+
+void call_hits_take(struct call_hits *hits, struct image *image, const struct record *record,
+		    size_t size)
+{
+	if (record->kind != RECORD_CALL)
+		return take_preamble(hits, image, record, size);
+
+	static const struct preamble none;
+	gpointer tid = GUINT_TO_POINTER(record->tid);
+	bool has_preambles = hits->arguments || hits->recording->options->stacks;
+	const struct preamble *found =
+		has_preambles ? g_hash_table_lookup(hits->preambles, tid) : NULL;
+	bool belongs = found && CALL_PROBE_OF(found->site) == CALL_PROBE_OF(record->site) &&
+		       found->gaps == record->gaps;
+	const struct probe *probe = probe_table_get(hits->table, CALL_PROBE_OF(record->site));
+	if (probe && !is_double(hits, record, probe))
+		take_call(hits, image, (const struct call_record *)record, probe,
+			  belongs ? found : &none);
+	if (found)
+		g_hash_table_remove(hits->preambles, tid);
+}
+
+void call_hits_emit_lines(struct call_hits *hits, uint64_t now)
+{
+	GHashTableIter lines;
+	g_hash_table_iter_init(&lines, hits->line_hits);
+	for (gpointer location, count; g_hash_table_iter_next(&lines, &location, &count);)
+		recording_emit(hits->recording,
+			       (struct event){ EVENT_HITS, .time = now,
+					       .hits = { GPOINTER_TO_UINT(location),
+							 GPOINTER_TO_SIZE(count) } });
+	g_hash_table_remove_all(hits->line_hits);
+}
