@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <argp.h>
+#include <errno.h>
 #include <stdint.h>
 
 int command_record(int argc, char **argv, GError **error);
@@ -20,6 +21,9 @@ int command_doctor(int argc, char **argv, GError **error);
  */
 bool cli_parse(const struct argp *parser, const char *usage_name, int argc, char **argv,
 	       void *input, int *status);
+
+/* From an argp callback: the request has been answered, as --help is, and the command is over. */
+#define CLI_ANSWERED ECANCELED
 
 /* For argp callbacks: `return cli_refuse(state, "...")` prints the one line and ends parsing. */
 error_t cli_refuse(const struct argp_state *state, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <stdio.h>
 
-#define HELP_SHOWN ECANCELED
-
 struct parse {
 	const char *usage_name;
 	void *input;
@@ -24,7 +22,7 @@ static error_t parse_help(int key, char *argument, struct argp_state *state)
 	if (key != 'h')
 		return ARGP_ERR_UNKNOWN;
 	argp_help(state->root_argp, stdout, ARGP_HELP_STD_HELP, (char *)parse->usage_name);
-	return HELP_SHOWN;
+	return CLI_ANSWERED;
 }
 
 static error_t refuse_leftover(int key, char *argument, struct argp_state *state)
@@ -47,7 +45,7 @@ bool cli_parse(const struct argp *parser, const char *usage_name, int argc, char
 	argv[0] = "btprof"; /* getopt's messages begin with it */
 	error_t result = argp_parse(&root, argc, argv, ARGP_NO_EXIT | ARGP_NO_HELP | ARGP_IN_ORDER,
 				    NULL, &parse);
-	*status = !result || result == HELP_SHOWN ? 0 : ERROR_USAGE;
+	*status = !result || result == CLI_ANSWERED ? 0 : ERROR_USAGE;
 	return !result;
 }
 
