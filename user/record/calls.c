@@ -114,11 +114,7 @@ static void destroy(void *self)
 	call_planning_destroy(calls->planning);
 	traced_destroy(calls->traced);
 	call_hits_destroy(calls->hits);
-<<<<<<< Updated upstream
-	arguments_destroy(calls->arguments);
-=======
 	g_clear_pointer(&calls->arguments, arguments_destroy);
->>>>>>> Stashed changes
 	budget_destroy(calls->budget);
 	probe_table_clear(&calls->table);
 	calls_bpf__destroy(calls->skeleton);
