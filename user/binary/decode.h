@@ -135,7 +135,7 @@ bool decode(struct decoder *decoder, struct code code, struct instruction *instr
  */
 typedef void candidate_found(void *context, uint64_t address, uint64_t target);
 
-/* Direct calls, direct jumps, and calls or jumps through a slot at a fixed address. */
+/* Direct calls, direct jumps, and calls, jumps or loads through a slot at a fixed address. */
 void search_branches(struct code code, candidate_found *found, void *context);
 /* Instructions that load the stack pointer from anything but itself or the frame pointer. */
 void search_stack_loads(struct code code, candidate_found *found, void *context);

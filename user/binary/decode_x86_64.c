@@ -452,13 +452,14 @@ static lane_flags may_branch(const uint8_t *bytes)
 	lanes first = *(const lanes *)bytes, second = *(const lanes *)(bytes + 1);
 	return (lane_flags)(((first & 0xfc) == 0xe8) | ((first & 0xf0) == 0x70) |
 			    ((first == 0x0f) & ((second & 0xf0) == 0x80)) |
-			    ((first == 0xff) & ((second == 0x15) | (second == 0x25))));
+			    ((first == 0xff) & ((second == 0x15) | (second == 0x25))) |
+			    ((first == 0x8b) & ((second & 0xc7) == 0x05)));
 }
 
 static bool branches(const uint8_t *bytes, uint64_t address, uint64_t *target)
 {
 	struct field field = { 1, 1 };
-	if (bytes[0] == 0x0f || bytes[0] == 0xff)
+	if (bytes[0] == 0x0f || bytes[0] == 0xff || bytes[0] == 0x8b)
 		field = (struct field){ 2, 4 };
 	else if (bytes[0] == 0xe8 || bytes[0] == 0xe9)
 		field.size = 4;

@@ -80,11 +80,23 @@ const struct step *body_last_writer(const struct body *body, const struct step *
 	return NULL;
 }
 
+uint64_t step_address_taken(const struct body *body, const struct step *step)
+{
+	const struct instruction *instruction = &step->instruction;
+	if (instruction->flow != FLOW_NEXT || instruction->operation == OPERATION_LOAD)
+		return 0;
+	if (instruction->target || instruction->operation != OPERATION_COPY)
+		return instruction->target;
+	/* The page first, and then the rest. */
+	const struct step *page = body_last_writer(body, step, instruction->base);
+	return page && page->instruction.target && !page->instruction.uses_memory
+		       ? page->instruction.target + instruction->displacement
+		       : 0;
+}
+
 uint64_t step_callee(const struct step *step)
 {
 	const struct instruction *instruction = &step->instruction;
-	if (instruction->flow == FLOW_NEXT)
-		return instruction_end(instruction);
 	return instruction->flow == FLOW_CALL || instruction_is_jump(instruction)
 		       ? instruction->target
 		       : 0;

@@ -16,7 +16,7 @@ struct stack_state {
 enum step_flag {
 	/* Control also comes from where no link shows: a caller, a table, an unwinder. */
 	STEP_ENTERED = 1,
-	STEP_TAIL_CALL = 2, /* jumps to, or runs on into, the start of another function */
+	STEP_TAIL_CALL = 2, /* jumps to the start of another function */
 	STEP_ESCAPES = 4,   /* leaves for code that cannot be known */
 	STEP_DISPATCHES = 8, /* an indirect jump that stays inside */
 };
@@ -66,6 +66,8 @@ uint32_t body_step_covering(const struct body *body, uint64_t address);
 /* The closest step in the straight code before this one that writes the register, or NULL. */
 const struct step *body_last_writer(const struct body *body, const struct step *step,
 				    uint8_t number);
+/* The address that the step puts in a register or in memory, or 0. */
+uint64_t step_address_taken(const struct body *body, const struct step *step);
 /* Where a call or tail call goes; 0 if that is not fixed. */
 uint64_t step_callee(const struct step *step);
 

@@ -89,7 +89,7 @@ bool step_loads_stack(const struct body *body, const struct step *step)
 		    instruction->operation != OPERATION_ADJUST)
 			return true;
 		if (is_stack_register(step, from))
-			return false;
+			return instruction->indexed; /* as the unwinder does */
 		step = body_last_writer(body, step, from);
 		if (!step)
 			return !copies_stack_pointer_to(body, from) &&
@@ -154,10 +154,28 @@ static void add_departure(struct routine *routine, const struct body *body, cons
 		routine->flags |= kind == SITE_LOOP ? ROUTINE_UNDECODABLE : ROUTINE_INCOMPLETE;
 }
 
+const char *call_name(const struct routine *caller, const struct call *call)
+{
+	if (call->import)
+		return call->import->name;
+	const struct symbol *symbol = binary_symbol_at(caller->module->binary, call->address);
+	return symbol ? symbol->name : NULL;
+}
+
+static bool is_final(const struct body *body, const struct step *call)
+{
+	const struct step *next = body_step(body, call->next);
+	for (int i = 0; i < 2 && next && next->instruction.flow == FLOW_NEXT; i++)
+		next = body_step(body, next->next);
+	return next && (next->instruction.flow == FLOW_TRAP ||
+			(instruction_is_call(&next->instruction) && next->import && !next->next));
+}
+
 static void add_call(struct routine *routine, const struct body *body, const struct step *step)
 {
 	struct call call = { step_callee(step), step->import, step->flags & STEP_TAIL_CALL };
-	if (call.is_tail && !site_on_departure(body, step, SITE_RETURN, &call.jump))
+	call.is_final = !call.is_tail && is_final(body, step);
+	if (!site_on_departure(body, step, SITE_RETURN, &call.jump))
 		call.jump.binary = NULL;
 	if (call.address || call.import)
 		g_array_append_val(routine->calls, call);

@@ -23,7 +23,8 @@ struct call {
 	uint64_t address;	     /* the callee's, unless it is imported */
 	const struct import *import; /* or NULL */
 	bool is_tail;
-	struct site jump; /* for a tail call, where it is made; .binary is NULL if not probeable */
+	bool is_final;	  /* nothing follows it but the end of the process or a longjmp */
+	struct site jump; /* where it is made; .binary is NULL if that cannot be probed */
 };
 
 struct routine {
@@ -43,6 +44,9 @@ struct routine {
 
 /* Cached in the module. NULL if there is no function at address. */
 struct routine *routine_at(struct module *module, uint64_t address);
+
+/* The callee's name, or NULL. */
+const char *call_name(const struct routine *caller, const struct call *call);
 
 /* A site on the step, which counts always. False if the step cannot be probed. */
 bool site_on(const struct body *body, const struct step *step, enum site_kind kind,

@@ -1,0 +1,145 @@
+#include "plan/call_graph.h"
+
+#define DEEPEST_CLOSURE 8
+#define REACH_KNOWN 128
+
+enum closure {
+	CLOSURE_UNKNOWN,
+	CLOSURE_OPEN,
+	CLOSURE_CLOSED,
+};
+
+/* They only compute, or end the process. */
+static const char harmless_imports[] =
+	"memcpy memmove memset memcmp bcmp memchr memrchr mempcpy strlen strnlen strcmp strncmp "
+	"strchr strrchr strcpy strncpy stpcpy strcat strstr strspn strcspn strcasecmp strncasecmp "
+	"__memcpy_chk __memmove_chk __memset_chk sqrt sqrtf sin cos tan sincos exp log log2 log10 "
+	"pow fmod floor ceil round trunc sinf cosf expf logf powf __errno_location __ctype_b_loc "
+	"__ctype_tolower_loc __ctype_toupper_loc __tls_get_addr clock_gettime gettimeofday "
+	"__stack_chk_fail __assert_fail abort";
+
+static const char frame_walkers[] = "backtrace _Unwind_Backtrace unw_backtrace backtrace_full "
+				    "backtrace_simple _ULx86_64_step _ULaarch64_step";
+
+static bool is_harmless_import(const struct import *import)
+{
+	/* An import without a name is an IFUNC: a string or arithmetic routine. */
+	return !import->name || is_listed(import->name, harmless_imports);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST_CLOSURE deep */
+static bool is_closed(struct routine *routine, int depth)
+{
+	static const uint32_t opening = ROUTINE_UNDECODABLE | ROUTINE_INCOMPLETE |
+					ROUTINE_CALLS_UNKNOWN | ROUTINE_WALKS_FRAMES |
+					ROUTINE_LOADS_STACK | ROUTINE_CALLS_SYSTEM;
+	if (!routine || depth == DEEPEST_CLOSURE)
+		return false;
+	if (routine->closure != CLOSURE_UNKNOWN)
+		return routine->closure == CLOSURE_CLOSED;
+	routine->closure = CLOSURE_OPEN; /* also the answer to a recursive call */
+	if (routine->flags & opening)
+		return false;
+	for (size_t i = 0; i < routine->calls->len; i++) {
+		const struct call *call = &g_array_index(routine->calls, struct call, i);
+		if (call->import && !is_harmless_import(call->import))
+			return false;
+	}
+	for (size_t i = 0; i < routine->calls->len; i++) {
+		const struct call *call = &g_array_index(routine->calls, struct call, i);
+		if (!call->import && !is_listed(call_name(routine, call), "__stack_chk_fail") &&
+		    !is_closed(routine_at(routine->module, call->address), depth + 1))
+			return false;
+	}
+	routine->closure = CLOSURE_CLOSED;
+	return true;
+}
+
+bool routine_is_closed(struct routine *routine)
+{
+	return is_closed(routine, 0);
+}
+
+/* A library calls the functions that it exports through its PLT. */
+static struct routine *callee_in_module(const struct routine *caller, const struct call *call)
+{
+	if (!call->import)
+		return routine_at(caller->module, call->address);
+	const struct symbol *symbol =
+		call->import->name ? module_symbol(caller->module, call->import->name) : NULL;
+	return symbol && !(symbol->flags & SYMBOL_IFUNC) ? routine_at(caller->module, symbol->address)
+							 : NULL;
+}
+
+struct visit {
+	struct routine *routine;
+	size_t next_call;
+};
+
+/* Tarjan's algorithm for strongly connected components, without recursion. */
+struct search {
+	GArray *path;
+	GPtrArray *unfinished;
+	uint32_t visited;
+};
+
+static void enter(struct search *search, struct routine *routine)
+{
+	routine->order = routine->low_order = ++search->visited;
+	routine->reach = routine->flags & ROUTINE_WALKS_FRAMES ? REACH_FRAME_WALK : 0;
+	g_array_append_vals(search->path, &(struct visit){ routine }, 1);
+	g_ptr_array_add(search->unfinished, routine);
+}
+
+static void finish_component(struct search *search, const struct routine *root)
+{
+	struct routine **members = (struct routine **)search->unfinished->pdata;
+	size_t first = search->unfinished->len - 1;
+	uint8_t reach = members[first]->reach | REACH_KNOWN;
+	while (members[first] != root)
+		reach |= members[--first]->reach | REACH_ITSELF;
+	for (size_t i = first; i < search->unfinished->len; i++)
+		members[i]->reach = reach;
+	g_ptr_array_set_size(search->unfinished, (int)first);
+}
+
+static void follow(struct search *search, struct visit *visit)
+{
+	struct routine *caller = visit->routine;
+	const struct call *call = &g_array_index(caller->calls, struct call, visit->next_call);
+	/* What happens on the way to a crash does not matter. */
+	struct routine *callee = call->is_final ? NULL : callee_in_module(caller, call);
+	if (callee && !callee->order) {
+		enter(search, callee);
+		return;
+	}
+	visit->next_call++;
+	if (!call->is_final && call->import && is_listed(call->import->name, frame_walkers))
+		caller->reach |= REACH_FRAME_WALK;
+	if (!callee)
+		return;
+	caller->reach |= (callee->reach & REACH_FRAME_WALK) | (callee == caller ? REACH_ITSELF : 0);
+	if (!(callee->reach & REACH_KNOWN))
+		caller->low_order = MIN(caller->low_order, callee->low_order);
+}
+
+uint8_t routine_reach(struct routine *routine)
+{
+	if (routine->order)
+		return routine->reach;
+	g_autoptr(GArray) path = g_array_new(false, false, sizeof(struct visit));
+	g_autoptr(GPtrArray) unfinished = g_ptr_array_new();
+	struct search search = { path, unfinished };
+	enter(&search, routine);
+	while (path->len) {
+		struct visit *visit = &g_array_index(path, struct visit, path->len - 1);
+		if (visit->next_call < visit->routine->calls->len) {
+			follow(&search, visit);
+			continue;
+		}
+		if (visit->routine->low_order == visit->routine->order)
+			finish_component(&search, visit->routine);
+		path->len--;
+	}
+	return routine->reach;
+}

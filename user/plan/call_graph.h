@@ -1,0 +1,15 @@
+/* What follows from a function's direct calls inside its own module. Results are cached. */
+#pragma once
+
+#include "plan/routine.h"
+
+/* Whether all that it can run is known, and none of it can throw, block or touch other frames. */
+bool routine_is_closed(struct routine *routine);
+
+enum reach {
+	REACH_ITSELF = 1, /* it is recursive */
+	REACH_FRAME_WALK = 2,
+};
+
+/* A mask of enum reach. Reads every function that the routine can reach. */
+uint8_t routine_reach(struct routine *routine);

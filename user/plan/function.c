@@ -1,0 +1,198 @@
+#include "plan/function.h"
+
+#include "plan/call_graph.h"
+
+#define MOST_TAIL_CALLEES 256
+
+struct planning {
+	struct process *process;
+	const struct function_rules *rules;
+	struct routine *routine;
+	GArray *sites;
+	bool escapes, incomplete;
+};
+
+static const char *refusal_of(const struct routine *routine)
+{
+	const struct symbol *symbol = binary_symbol_at(routine->module->binary, routine->address);
+	const char *name = symbol ? symbol->name : "";
+	if (is_listed(name, "__restore_rt runtime.sigreturn runtime.sigreturn__sigaction"))
+		return "unwinders recognize it by its bytes";
+	if (g_str_has_prefix(name, "Builtins_"))
+		return "V8 copies its code";
+	return module_untouchable(routine->module, routine->address);
+}
+
+static bool holds_goroutine(const struct routine *routine)
+{
+	const struct symbol *symbol = binary_symbol_at(routine->module->binary, routine->address);
+	return symbol && (symbol->flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY)) == SYMBOL_GO;
+}
+
+static const char *hazard_of(const struct planning *planning, struct routine *routine)
+{
+	if (planning->rules->options.no_uretprobes)
+		return "uretprobes are turned off";
+	if (g_hash_table_contains(planning->rules->too_deep, routine) ||
+	    g_hash_table_contains(planning->rules->too_deep, planning->routine))
+		return "it was seen deeply nested";
+	return uretprobe_hazard(planning->process, routine);
+}
+
+static void add_site(struct planning *planning, struct site site, enum site_kind kind)
+{
+	site.kind = kind;
+	g_array_append_val(planning->sites, site);
+}
+
+static void add_escape(struct planning *planning, const struct call *call)
+{
+	planning->escapes = true;
+	if (call->jump.binary)
+		add_site(planning, call->jump, SITE_ESCAPE);
+}
+
+/* Callees from `first` on are those of this call. A uretprobe at the jump spares their other callers. */
+static bool add_return_at_jump(struct planning *planning, const struct call *call,
+			       const GPtrArray *callees, size_t first)
+{
+	if (!call->jump.binary || call->jump.condition || call->jump.frame_offset)
+		return false;
+	for (size_t i = first; i < callees->len; i++)
+		if (hazard_of(planning, callees->pdata[i]))
+			return false;
+	add_site(planning, call->jump, SITE_RETURN);
+	return true;
+}
+
+static bool is_understood(const GPtrArray *callees, size_t first)
+{
+	for (size_t i = first; i < callees->len; i++)
+		if (((const struct routine *)callees->pdata[i])->flags & ROUTINE_UNDECODABLE)
+			return false;
+	return callees->len <= MOST_TAIL_CALLEES;
+}
+
+static void follow_tail_call(struct planning *planning, const struct routine *caller,
+			     const struct call *call, GPtrArray *pending)
+{
+	size_t first = pending->len;
+	if (!process_resolve(planning->process, caller->module, call, pending) ||
+	    !is_understood(pending, first))
+		add_escape(planning, call);
+	else if (!add_return_at_jump(planning, call, pending, first))
+		return;
+	g_ptr_array_set_size(pending, (int)first);
+}
+
+static void add_own_exits(struct planning *planning, const struct routine *routine)
+{
+	planning->escapes |= routine->flags & ROUTINE_ESCAPES && !(routine->flags & ROUTINE_LOADS_STACK);
+	planning->incomplete |= routine->flags & ROUTINE_INCOMPLETE;
+	for (size_t i = 0; i < routine->sites->len; i++) {
+		struct site site = g_array_index(routine->sites, struct site, i);
+		if (site.kind != SITE_LOOP || routine == planning->routine)
+			add_site(planning, site, site.kind);
+	}
+}
+
+/* The function's exits, and those of every function that it can end by jumping to. */
+static void add_exits(struct planning *planning)
+{
+	g_autoptr(GPtrArray) pending = g_ptr_array_new();
+	g_ptr_array_add(pending, planning->routine);
+	for (guint i = 0, first; i < pending->len; i++) {
+		const struct routine *routine = pending->pdata[i];
+		if (g_ptr_array_find(pending, routine, &first) && first < i)
+			continue;
+		add_own_exits(planning, routine);
+		for (size_t j = 0; j < routine->calls->len; j++) {
+			const struct call *call = &g_array_index(routine->calls, struct call, j);
+			if (call->is_tail)
+				follow_tail_call(planning, routine, call, pending);
+		}
+	}
+}
+
+/* GCC moves the rest of a function to NAME.part.0. From its own head, that is no second call. */
+static void add_part_continuations(struct planning *planning)
+{
+	const struct routine *routine = planning->routine;
+	struct binary *binary = routine->module->binary;
+	const struct symbol *head = binary_symbol_at(binary, routine->address);
+	for (size_t i = 0; head && !(head->flags & SYMBOL_PART) && i < routine->calls->len; i++) {
+		const struct call *call = &g_array_index(routine->calls, struct call, i);
+		const struct symbol *part = call->import ? NULL : binary_symbol_at(binary, call->address);
+		if (!part || !(part->flags & SYMBOL_PART) || !call->jump.binary ||
+		    strcmp(binary_source_name(binary, part), binary_source_name(binary, head)) != 0)
+			continue;
+		struct site site = call->jump;
+		site.frame_offset = call->is_tail ? site.frame_offset : -RETURN_ADDRESS_SIZE;
+		add_site(planning, site, SITE_LOOP);
+	}
+}
+
+static bool exits_are_cheap(const struct routine *routine)
+{
+	return !(routine->flags & (ROUTINE_EXITS_STEPPED | ROUTINE_TAIL_CALLS));
+}
+
+static void choose_method(struct planning *planning, struct function_plan *plan)
+{
+	struct routine *routine = planning->routine;
+	struct entry_rules rules = {
+		.untouched = planning->rules->options.entry_at_start ? ARGUMENT_REGISTERS : 0
+	};
+	struct site entry, top;
+	if ((plan->reason = refusal_of(routine)))
+		return;
+	if (!find_entry(routine, rules, &entry)) {
+		plan->reason = "the kernel cannot probe its first instructions";
+		return;
+	}
+	const char *hazard = hazard_of(planning, routine);
+	rules.at_top = true;
+	top = entry;
+	if (!hazard && entry.frame_offset && !find_entry(routine, rules, &top))
+		hazard = "the kernel cannot probe its first instruction";
+	if (!hazard && entry.emulated && !top.emulated && exits_are_cheap(routine))
+		hazard = "no instruction needs to be stepped this way";
+
+	add_site(planning, hazard ? entry : top, SITE_ENTRY);
+	add_part_continuations(planning);
+	if (!hazard) {
+		plan->method = METHOD_URETPROBE;
+		plan->reason = routine_is_closed(routine) ? "it calls nothing that could unwind"
+							  : "nothing in the program unwinds it";
+		add_site(planning, top, SITE_RETURN);
+	} else if (missing_return_address(routine) || routine->flags & ROUTINE_UNDECODABLE) {
+		plan->method = METHOD_COUNT_ONLY;
+		plan->reason = missing_return_address(routine) ?: "not all of its code is understood";
+	} else {
+		plan->method = METHOD_EXITS;
+		plan->reason = hazard;
+		add_exits(planning);
+	}
+}
+
+const char *plan_probes(struct process *process, const struct function_rules *rules,
+			struct routine *routine, struct function_plan *plan)
+{
+	struct planning planning = { process, rules, routine, plan->sites };
+	plan->method = METHOD_NONE;
+	plan->tail_calls = routine->flags & ROUTINE_TAIL_CALLS;
+	choose_method(&planning, plan);
+	if (plan->roles & ROLE_HITS && plan->method != METHOD_NONE)
+		find_hits(routine->module, routine->address, plan->sites);
+	bool goroutine = holds_goroutine(routine);
+	for (size_t i = 0; i < plan->sites->len; i++)
+		g_array_index(plan->sites, struct site, i).goroutine = goroutine;
+
+	if (plan->method == METHOD_COUNT_ONLY)
+		return "counted but not timed";
+	if (planning.incomplete)
+		return "some exits cannot be probed";
+	if (planning.escapes)
+		return "time after an indirect tail call is not counted";
+	return routine->flags & ROUTINE_LOOPS_TO_ENTRY ? "probed in each round of its loop" : NULL;
+}

@@ -1,0 +1,16 @@
+/* The probes of one function in one process. */
+#pragma once
+
+#include "plan/match.h"
+
+struct function_rules {
+	struct planner_options options;
+	GHashTable *too_deep; /* the routines that have nested near the limit of uretprobes */
+};
+
+/* Fills in the plan's method, reason, tail_calls and sites. Returns what its row must say, or NULL. */
+const char *plan_probes(struct process *process, const struct function_rules *rules,
+			struct routine *routine, struct function_plan *plan);
+
+/* Appends a SITE_HIT for each way into each of the function's source lines. */
+void find_hits(struct module *module, uint64_t address, GArray *sites);
