@@ -126,9 +126,7 @@ static void add_part_continuations(struct planning *planning)
 		if (!part || !(part->flags & SYMBOL_PART) || !call->jump.binary ||
 		    strcmp(binary_source_name(binary, part), binary_source_name(binary, head)) != 0)
 			continue;
-		struct site site = call->jump;
-		site.frame_offset = call->is_tail ? site.frame_offset : -RETURN_ADDRESS_SIZE;
-		add_site(planning, site, SITE_LOOP);
+		add_site(planning, call->jump, SITE_LOOP);
 	}
 }
 

@@ -42,7 +42,10 @@ enum site_kind {
 	SITE_EXIT,
 	/* The frame jumps to code whose return no probe will see. */
 	SITE_ESCAPE,
-	/* A jump back to or before the entry site: the next SITE_ENTRY is no new call. */
+	/*
+	 * A jump back to the entry, or a jump or call to the function's own .part: its next
+	 * SITE_ENTRY is no new call. Follows a SITE_ENTRY that has the same address.
+	 */
 	SITE_LOOP,
 	/* An exception, panic or longjmp has landed: frames below sp + frame_offset are gone. */
 	SITE_UNWOUND,
@@ -122,6 +125,7 @@ struct plan {
 struct planner_options {
 	bool entry_at_start; /* argument registers must be untouched at SITE_ENTRY and SITE_EXIT */
 	bool no_uretprobes;
+	bool names_only; /* match, but read no code: every method is METHOD_NONE */
 };
 
 struct planner;

@@ -132,7 +132,7 @@ static struct function_plan *plan_function(struct planner *planner, struct proce
 	function.alias = match->alias;
 	if (!function.alias && match->name && strcmp(match->name, function.source.name) != 0)
 		function.alias = match->name;
-	struct routine *routine = match->refusal ? NULL : routine_at(match->module, match->address);
+	struct routine *routine = match->refusal || planner->rules.options.names_only ? NULL : routine_at(match->module, match->address);
 	if (routine)
 		function.note = plan_probes(process, &planner->rules, routine, &function);
 
