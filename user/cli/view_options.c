@@ -1,5 +1,6 @@
 /* The options that choose views and outputs, for every command that makes a report. */
-#include "cli/cli.h"
+#include "cli/view_options.h"
+
 #include "export/costs.h"
 #include "export/report.h"
 
@@ -43,6 +44,13 @@ static const struct argp_option view_options[] = {
 	{ 0 },
 };
 
+error_t cli_parse_top(const struct argp_state *state, const char *text, uint32_t *top)
+{
+	error_t result = cli_parse_count(state, "--top", text, 0, UINT32_MAX, top);
+	*top = *top ?: UINT32_MAX;
+	return result;
+}
+
 static error_t parse_view_option(int key, char *argument, struct argp_state *state)
 {
 	struct report_options *options = state->input;
@@ -55,12 +63,8 @@ static error_t parse_view_option(int key, char *argument, struct argp_state *sta
 	case OPTION_SORT:
 		options->sort = argument;
 		return 0;
-	case OPTION_TOP: {
-		error_t result =
-			cli_parse_count(state, "--top", argument, 0, UINT32_MAX, &options->top);
-		options->top = options->top ?: UINT32_MAX;
-		return result;
-	}
+	case OPTION_TOP:
+		return cli_parse_top(state, argument, &options->top);
 	case OPTION_TREE:
 		options->tree = true;
 		return 0;

@@ -171,6 +171,13 @@ void page_heading(struct page *page, const char *format, ...)
 	wrap(page, 0, STYLE_BOLD, text);
 }
 
+void page_hidden(struct page *page, uint32_t hidden, const char *things)
+{
+	if (hidden)
+		page_paragraph(page, 0, STYLE_DIM, "... and %u more %s (--top N shows N)", hidden,
+			       things);
+}
+
 struct grid_column {
 	const char *heading;
 	int width; /* 0 while all its cells are blank */
@@ -235,10 +242,8 @@ void grid_quantity(struct grid *grid, const char *heading, enum unit unit, uint6
 {
 	if (unit == UNIT_COUNT)
 		grid_cell(grid, heading, "%" PRIu64, value);
-	else if (unit == UNIT_BYTES)
-		grid_cell(grid, heading, "%s", text_bytes((double)value).text);
 	else
-		grid_cell(grid, heading, "%s", text_duration((double)value).text);
+		grid_cell(grid, heading, "%s", unit_text(unit, (double)value).text);
 }
 
 void grid_nonzero(struct grid *grid, const char *heading, enum unit unit, uint64_t value)

@@ -38,6 +38,9 @@ void page_paragraph(struct page *page, int indent, enum style style, const char 
 /* Set off from whatever is above it. */
 void page_heading(struct page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Says how many rows of a list were left out, if any were. */
+void page_hidden(struct page *page, uint32_t hidden, const char *things);
+
 /* Figures, aligned right, then one label that takes the rest of the line. */
 struct grid;
 

@@ -128,7 +128,7 @@ void view_tree(const struct view *view, uint32_t root, int indent)
 	add_tree_rows(&tree);
 	page_grid(view->page, indent, grid);
 	if (!root)
-		view_hidden(view, hidden, "call paths");
+		page_hidden(view->page, hidden, "call paths");
 	else if (hidden)
 		page_paragraph(view->page, indent, STYLE_DIM, "... and %u more call paths", hidden);
 }
@@ -196,7 +196,7 @@ void view_callers(const struct view *view, const struct function_profile *row)
 		return;
 	heading_for(view, "Callers and callees of", row);
 	page_grid(view->page, 0, grid);
-	view_hidden(view, hidden, "call sites");
+	page_hidden(view->page, hidden, "call sites");
 }
 
 static char *bar(const struct page *page, uint64_t count, uint64_t most)

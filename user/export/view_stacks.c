@@ -135,7 +135,7 @@ void view_waits(const struct view *view)
 			     text_duration((double)profile->total[COST_WAIT]).text);
 	for (uint32_t i = 0; i < shown; i++)
 		view_waiting_stack(view, keyed_at(&groups, struct group, i));
-	view_hidden(view, count - shown, "stacks");
+	page_hidden(view->page, count - shown, "stacks");
 	keyed_clear(&groups);
 }
 
@@ -188,7 +188,7 @@ static void view_allocating_lines(const struct view *view, struct keyed *groups,
 					   .source = text ? text + strspn(text, " ") : NULL });
 	}
 	page_grid(view->page, 0, grid);
-	view_hidden(view, count - shown, "lines");
+	page_hidden(view->page, count - shown, "lines");
 }
 
 static void view_allocating_functions(const struct view *view)
@@ -210,7 +210,7 @@ static void view_allocating_functions(const struct view *view)
 	}
 	page_heading(view->page, "Allocated by function, callees included");
 	page_grid(view->page, 0, grid);
-	view_hidden(view, count - MIN(count, limit), "functions");
+	page_hidden(view->page, count - MIN(count, limit), "functions");
 }
 
 void view_memory(const struct view *view)

@@ -14,13 +14,6 @@
 #define THREADS 20
 #define ONE_TABLE_WIDTH 120
 
-void view_hidden(const struct view *view, uint32_t hidden, const char *things)
-{
-	if (hidden)
-		page_paragraph(view->page, 0, STYLE_DIM, "... and %u more %s (--top N shows N)",
-			       hidden, things);
-}
-
 static GPtrArray *rows_that(const struct view *view, enum column key, uint32_t limit,
 			    bool (*passes)(const struct function_profile *), uint32_t *hidden)
 {
@@ -115,7 +108,7 @@ void view_traced(const struct view *view)
 	}
 	page_heading(view->page, "Traced calls");
 	page_grid(view->page, 0, grid);
-	view_hidden(view, hidden, "functions");
+	page_hidden(view->page, hidden, "functions");
 	if (!one_table)
 		view_latencies(view, rows);
 }
@@ -140,7 +133,7 @@ void view_hotspots(const struct view *view)
 		     total[COST_SAMPLES], total[COST_SAMPLES] == 1 ? "" : "s",
 		     text_duration((double)total[COST_CPU]).text);
 	page_grid(view->page, 0, grid);
-	view_hidden(view, hidden, "functions");
+	page_hidden(view->page, hidden, "functions");
 }
 
 struct thread {
@@ -184,7 +177,7 @@ static void view_threads(const struct view *whole, const struct thread_profiles 
 		view.top = view.top ?: SAMPLED_ROWS_BESIDE_TRACED;
 		view_hotspots(&view);
 	}
-	view_hidden(whole, threads->len - shown, "threads");
+	page_hidden(whole->page, threads->len - shown, "threads");
 }
 
 static void view_slow_calls(const struct view *view, const struct slow_calls *slow, bool list)

@@ -39,6 +39,5 @@ void view_callers(const struct view *view, const struct function_profile *row);
 GPtrArray *view_traced_rows(const struct view *view, uint32_t *hidden);
 /* The same for the functions that samples fell in. */
 GPtrArray *view_sampled_rows(const struct view *view, uint32_t *hidden);
-void view_hidden(const struct view *view, uint32_t hidden, const char *things);
 /* A stack from its innermost frame outward, without the kernel's frames. */
 void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack, int indent);

@@ -36,6 +36,13 @@ static const struct column_info columns[] = {
 	[COLUMN_NAME] = { "name", "FUNCTION" },
 };
 
+struct quantity unit_text(enum unit unit, double value)
+{
+	if (unit == UNIT_COUNT)
+		return text_count(value);
+	return unit == UNIT_TIME ? text_duration(value) : text_bytes(value);
+}
+
 const struct column_info *column_info(enum column column)
 {
 	return &columns[column];

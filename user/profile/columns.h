@@ -1,7 +1,7 @@
 /* The figures of a function's row by name, for every table, sort and comparison. */
 #pragma once
 
-#include "base/error.h"
+#include "base/text.h"
 #include "profile/profile.h"
 
 /* In the order of the CSV's columns. */
@@ -39,6 +39,8 @@ enum unit {
 	UNIT_TIME,
 	UNIT_BYTES
 };
+
+struct quantity unit_text(enum unit unit, double value);
 
 struct column_info {
 	const char *name; /* as in the CSV */

@@ -90,6 +90,7 @@ void histogram_add(struct histogram *histogram, uint64_t value)
 	histogram->min = histogram->count ? MIN(histogram->min, value) : value;
 	histogram->max = MAX(histogram->max, value);
 	histogram->sum += value;
+	histogram->squares += (double)value * (double)value;
 	histogram->count++;
 }
 
@@ -99,6 +100,12 @@ void histogram_clear(struct histogram *histogram)
 	g_free(histogram->buckets);
 	g_free(histogram->carries);
 	*histogram = (struct histogram){ 0 };
+}
+
+double histogram_deviation(const struct histogram *histogram)
+{
+	double count = (double)histogram->count, sum = (double)histogram->sum;
+	return count < 2 ? 0 : sqrt(MAX(histogram->squares - sum * sum / count, 0) / (count - 1));
 }
 
 uint64_t histogram_percentile(const struct histogram *histogram, double percent)
