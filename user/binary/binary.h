@@ -55,7 +55,8 @@ enum symbol_flag {
 	SYMBOL_OLD_VERSION = 32, /* name@VERSION, not the default name@@VERSION */
 	SYMBOL_GO = 64,		 /* compiled by Go */
 	SYMBOL_GO_ASSEMBLY =
-		128, /* with SYMBOL_GO: arguments on the stack, g not in its register */
+		128,	    /* with SYMBOL_GO: arguments on the stack, g not in its register */
+	SYMBOL_LOCAL = 256, /* static or hidden */
 };
 
 struct symbol {

@@ -202,6 +202,7 @@ static void add_scopes(const struct walk *walk, Dwarf_Die *parent, uint32_t host
 		return;
 	do {
 		int tag = dwarf_tag(&die);
+		walk->unit->has_types |= tag == DW_TAG_base_type || tag == DW_TAG_formal_parameter;
 		if (!may_hold_code(tag))
 			continue;
 		uint32_t index = scopes->len;

@@ -18,7 +18,7 @@ struct unit {
 	GArray *scopes;	    /* each followed by those inside it */
 	GArray *functions;  /* their ranges, by address */
 	GHashTable *copies; /* an origin's Dwarf_Die.addr -> where an out-of-line copy starts */
-	bool hosts_indexed;
+	bool has_types, hosts_indexed;
 };
 
 struct debug_info {

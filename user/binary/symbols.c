@@ -14,14 +14,12 @@
 struct entry {
 	struct symbol symbol;
 	const char *file; /* of a static function, if the table tells; one pointer for each file */
-	uint8_t binding;
 };
 
 struct detail {
 	const char *file;
 	const char *source_name; /* NULL until asked for */
 	const struct symbol *next_namesake;
-	bool is_static;
 };
 
 struct symbols {
@@ -53,8 +51,9 @@ static bool is_defined(const Elf64_Sym *raw)
 
 static struct entry make_entry(struct binary *binary, const Elf64_Sym *raw, const char *name)
 {
-	struct entry entry = { { name, raw->st_value, raw->st_size },
-			       .binding = ELF64_ST_BIND(raw->st_info) };
+	struct entry entry = { { name, raw->st_value, raw->st_size } };
+	if (ELF64_ST_BIND(raw->st_info) == STB_LOCAL)
+		entry.symbol.flags |= SYMBOL_LOCAL;
 	const char *version = strchr(name, '@');
 	if (version) {
 		entry.symbol.name =
@@ -88,7 +87,7 @@ static void add_table(struct binary *binary, GArray *entries, struct symbol_tabl
 			continue;
 		struct entry entry = make_entry(binary, &raw, name);
 		entry.symbol.flags |= flags | (version & VERSION_HIDDEN ? SYMBOL_OLD_VERSION : 0);
-		entry.file = entry.binding == STB_LOCAL ? file : NULL;
+		entry.file = entry.symbol.flags & SYMBOL_LOCAL ? file : NULL;
 		g_array_append_val(entries, entry);
 	}
 }
@@ -96,7 +95,7 @@ static void add_table(struct binary *binary, GArray *entries, struct symbol_tabl
 static void add_go_functions(struct binary *binary, GArray *entries)
 {
 	const struct go_table *go = go_table_of(binary);
-	struct entry entry = { .binding = STB_GLOBAL };
+	struct entry entry = { 0 };
 	for (size_t i = 0; go && i < go_table_count(go); i++)
 		if (go_table_symbol(go, i, &entry.symbol))
 			g_array_append_val(entries, entry);
@@ -110,7 +109,7 @@ static uint64_t rank(const struct entry *entry)
 	faults = faults << 1 | !!(symbol->flags & SYMBOL_OLD_VERSION);
 	faults = faults << 1 | !(symbol->flags & SYMBOL_EXPORTED);
 	faults = faults << 8 | MIN(strspn(symbol->name, "_"), UINT8_MAX);
-	faults = faults << 1 | (entry->binding == STB_LOCAL);
+	faults = faults << 1 | !!(symbol->flags & SYMBOL_LOCAL);
 	return faults << 32 | (uint32_t)strlen(symbol->name);
 }
 
@@ -162,8 +161,7 @@ static void add_aliases(struct binary *binary, struct entry *aliases, size_t cou
 		count = order_aliases(aliases, count);
 	for (struct entry *alias = aliases; alias < aliases + count; alias++) {
 		alias->symbol.size = size;
-		symbols->details[symbols->list->len] =
-			(struct detail){ alias->file, .is_static = alias->binding == STB_LOCAL };
+		symbols->details[symbols->list->len] = (struct detail){ alias->file };
 		g_array_append_val(symbols->list, alias->symbol);
 	}
 }
@@ -340,7 +338,7 @@ const char *symbols_distinction(struct binary *binary, const struct symbol *prin
 {
 	struct symbols *symbols = binary->symbols;
 	const struct detail *own = detail_of(symbols, principal);
-	if (!own->is_static)
+	if (!(principal->flags & SYMBOL_LOCAL))
 		return NULL;
 	bool shares_name = principal->flags & SYMBOL_CLONE && !is_copy(principal);
 	bool shares_file_name = shares_name;

@@ -216,7 +216,7 @@ static bool read_other_fields(struct capture *capture, struct event *event, stru
 	case EVENT_ALLOCATE:
 	case EVENT_FREE:
 		event->heap.stack = read_id(shapes, entries->stacks);
-		event->heap.size = event->kind == EVENT_ALLOCATE ? reader_uleb(shapes) : 0;
+		event->heap.size = reader_uleb(shapes);
 		event->heap.address = capture->last.address += unzigzag(reader_uleb(numbers));
 		return true;
 	case EVENT_HITS:

@@ -266,8 +266,7 @@ static void put_fields(struct capture_writer *writer, const struct event *event)
 	case EVENT_ALLOCATE:
 	case EVENT_FREE:
 		put(shapes, event->heap.stack);
-		if (event->kind == EVENT_ALLOCATE)
-			put(shapes, event->heap.size);
+		put(shapes, event->heap.size);
 		put(numbers, zigzag(event->heap.address - writer->last.address));
 		writer->last.address = event->heap.address;
 		break;

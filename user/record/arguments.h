@@ -1,20 +1,24 @@
-/* --args: tells bpf/arguments.h what to read at each probe, and writes what it read as text. */
+/* --args: tells bpf/arguments.h what to read at each probe, and turns its records into text. */
 #pragma once
 
+#include "argument_records.h"
 #include "record/source.h"
 
-struct arguments;
 struct bpf_object;
 
-/* object is the loaded one that includes bpf/arguments.h. */
+/* object includes bpf/arguments.h. Call the first before it is loaded, the second after. */
+void arguments_reserve(struct bpf_object *object);
 struct arguments *arguments_create(struct recording *recording, struct bpf_object *object);
 void arguments_destroy(struct arguments *arguments);
 
-/* Before the probe is attached. One probe may be both an entry and an exit. */
-void arguments_describe_site(struct arguments *arguments, uint32_t site,
-			     const struct function_plan *plan, bool is_result);
+/* For a SITE_ENTRY, SITE_EXIT or SITE_RETURN of function, before the probe is attached. */
+void arguments_describe_site(struct arguments *arguments, uint32_t probe,
+			     const struct function_plan *function, const struct site *site);
 
-/* For a RECORD_ARGUMENTS. The text is for EVENT_VALUES, and the caller's to free; it may be NULL.
- */
-bool arguments_is_result(const struct record *record);
+static inline bool arguments_is_result(const struct record *record)
+{
+	return record->flags & ARGUMENTS_ARE_RESULT;
+}
+
+/* The text of an EVENT_VALUES, or NULL. Free with g_free. */
 char *arguments_format(struct arguments *arguments, const struct record *record, size_t size);
