@@ -2,13 +2,12 @@
 #pragma once
 
 #include "argument_records.h"
-#include "calls.h"
 #include "common.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 1); /* raised by arguments_reserve() */
+	__uint(max_entries, 1 << 16);
 	__type(key, __u32);
 	__type(value, struct argument_recipe);
 } argument_recipes SEC(".maps");
@@ -43,9 +42,9 @@ static __always_inline void read_argument_strings(struct arguments_record *recor
 
 /* A function of its own, so that its locals do not count towards its caller's frame. */
 static __noinline int arguments_emit(struct pt_regs *regs, struct shared_state *state, __u64 ids,
-				     __u32 site, bool is_result)
+				     __u32 probe, bool is_result)
 {
-	__u32 key = CALL_PROBE_OF(site) << 1 | is_result;
+	__u32 key = probe << 1 | is_result;
 	const struct argument_recipe *recipe = bpf_map_lookup_elem(&argument_recipes, &key);
 	if (!recipe)
 		return 0;
@@ -63,7 +62,7 @@ static __noinline int arguments_emit(struct pt_regs *regs, struct shared_state *
 			return 0;
 		read_argument_words(record, recipe, regs);
 	}
-	record->header.site = site & ((1U << CALL_SITE_BITS) - 1);
+	record->header.site = probe;
 	record->header.flags = is_result;
 	record_submit(record);
 	return 0;

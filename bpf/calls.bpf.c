@@ -2,6 +2,7 @@
  * Entries, exits and returns. Each hit is one timestamped record and the program keeps no state,
  * so nesting has no limit here and a call that never ends is seen all the same.
  */
+#include "arguments.h"
 #include "call_records.h"
 #include "common.h"
 #include "hold.h"
@@ -92,6 +93,10 @@ int on_call_probe(struct pt_regs *regs)
 	__u32 probe = CALL_PROBE_OF(payload);
 	if (with_stacks && probe && payload & CALL_IS_ENTRY)
 		stack_emit(regs, state, ids, RECORD_CALL_STACK, probe, 0, 0, STACK_AT_PROBE);
+	if (with_arguments && probe && payload & CALL_IS_ENTRY)
+		arguments_emit(regs, state, ids, probe, false);
+	if (with_arguments && probe && payload & (CALL_IS_EXIT | CALL_IS_RETURN))
+		arguments_emit(regs, state, ids, probe, true);
 
 	struct call_record *record;
 	if (payload & CALL_IN_GO) {

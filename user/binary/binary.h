@@ -136,3 +136,5 @@ GArray *binary_line_rows(struct binary *binary, struct code_range range);
  * and may be NULL. Only a regular text file that the invoking user could read is read.
  */
 GStrv binary_read_source(struct binary *binary, const char *file, char *const *path_maps);
+/* The same, for a file that a process names. */
+GStrv source_file_read(struct file_access access, const char *file, char *const *path_maps);

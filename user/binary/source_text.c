@@ -39,11 +39,10 @@ static int open_mapped(const char *file, const char *map)
 }
 
 /* Both the process's user and the one who will see the text must be able to read it. */
-static int open_in_place(const struct binary *binary, const char *file)
+static int open_in_place(struct file_access access, const char *file)
 {
-	struct file_access as_invoker = { binary->access.root, owner_invoking() };
-	AUTO_CLOSE int by_owner =
-		g_path_is_absolute(file) ? file_access_open(binary->access, file) : -1;
+	struct file_access as_invoker = { access.root, owner_invoking() };
+	AUTO_CLOSE int by_owner = g_path_is_absolute(file) ? file_access_open(access, file) : -1;
 	int by_invoker = by_owner < 0 ? -1 : file_access_open(as_invoker, file);
 	struct stat one, other;
 	if (fstat(by_owner, &one) || fstat(by_invoker, &other) || one.st_dev != other.st_dev ||
@@ -65,13 +64,13 @@ static GStrv split_lines(const char *text, const char *end)
 	return (GStrv)g_ptr_array_free(lines, FALSE);
 }
 
-GStrv binary_read_source(struct binary *binary, const char *file, char *const *path_maps)
+GStrv source_file_read(struct file_access access, const char *file, char *const *path_maps)
 {
 	AUTO_CLOSE int fd = -1;
 	for (; fd < 0 && path_maps && *path_maps; path_maps++)
 		fd = open_mapped(file, *path_maps);
 	if (fd < 0)
-		fd = open_in_place(binary, file);
+		fd = open_in_place(access, file);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) || status.st_size > LARGEST_SOURCE)
 		return NULL;
@@ -80,4 +79,9 @@ GStrv binary_read_source(struct binary *binary, const char *file, char *const *p
 	if (read(fd, text, size) != status.st_size || strlen(text) != size)
 		return NULL;
 	return split_lines(text, text + size);
+}
+
+GStrv binary_read_source(struct binary *binary, const char *file, char *const *path_maps)
+{
+	return source_file_read(binary->access, file, path_maps);
 }

@@ -2,14 +2,11 @@
 
 #include "base/text.h"
 #include "binary/convention.h"
-#include "calls.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <inttypes.h>
 
-#define RECIPES_MAP "argument_recipes"
-#define MOST_RECIPES (1 << 18)
 #define FURTHEST_STACK_WORD 0xffff
 
 struct arguments {
@@ -24,17 +21,12 @@ struct cursor {
 	uint32_t word, string;
 };
 
-void arguments_reserve(struct bpf_object *object)
-{
-	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, RECIPES_MAP), MOST_RECIPES);
-}
-
 struct arguments *arguments_create(struct recording *recording, struct bpf_object *object)
 {
 	struct arguments *arguments = g_new(struct arguments, 1);
 	*arguments = (struct arguments){
 		recording,
-		bpf_object__find_map_fd_by_name(object, RECIPES_MAP),
+		bpf_object__find_map_fd_by_name(object, "argument_recipes"),
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 	};
 	return arguments;
@@ -89,27 +81,28 @@ static void add_to_recipe(struct argument_recipe *recipe, struct value *value, i
 	recipe->word_count += words_of(value);
 }
 
-static bool lies_in(const struct function_plan *function, const struct site *site)
+static int32_t entry_frame_offset(const struct function_plan *function)
 {
-	const struct symbol *symbol = binary_symbol_at(site->binary, site->address);
-	return site->binary == function->binary && symbol && symbol->address == function->address;
+	for (guint i = 0; i < function->sites->len; i++)
+		if (g_array_index(function->sites, struct site, i).kind == SITE_ENTRY)
+			return g_array_index(function->sites, struct site, i).frame_offset;
+	return 0;
 }
 
 void arguments_describe_site(struct arguments *arguments, uint32_t probe,
-			     const struct function_plan *function, const struct site *site)
+			     const struct function_plan *function, bool is_result)
 {
-	bool is_result = site->kind != SITE_ENTRY;
 	uint32_t key = key_of(probe, is_result);
 	/* An exit ends its tail callers too, but the result is shown for the innermost call. */
-	if (g_hash_table_contains(arguments->values, GUINT_TO_POINTER(key)) &&
-	    !lies_in(function, site))
+	if (g_hash_table_contains(arguments->values, GUINT_TO_POINTER(key)) && function->tail_calls)
 		return;
 	GArray *values = is_result ? signature_result(function->binary, function->address)
 				   : signature_parameters(function->binary, function->address);
 	g_hash_table_insert(arguments->values, GUINT_TO_POINTER(key), values);
 	struct argument_recipe recipe = { 0 };
 	for (guint i = 0; i < values->len; i++)
-		add_to_recipe(&recipe, &g_array_index(values, struct value, i), site->frame_offset);
+		add_to_recipe(&recipe, &g_array_index(values, struct value, i),
+			      entry_frame_offset(function));
 	if (values->len && bpf_map_update_elem(arguments->recipes, &key, &recipe, BPF_ANY))
 		catalog_note(arguments->recording->catalog, 0,
 			     "--args left out some functions: there are too many probes");
@@ -213,7 +206,7 @@ static void append_value(struct arguments *arguments, GString *text, struct curs
 
 char *arguments_format(struct arguments *arguments, const struct record *record, size_t size)
 {
-	uint32_t key = key_of(CALL_PROBE_OF(record->site), arguments_is_result(record));
+	uint32_t key = key_of(record->site, arguments_is_result(record));
 	const GArray *values = g_hash_table_lookup(arguments->values, GUINT_TO_POINTER(key));
 	if (!values || !values->len || size < offsetof(struct arguments_record, strings))
 		return NULL;

@@ -6,14 +6,13 @@
 
 struct bpf_object;
 
-/* object includes bpf/arguments.h. Call the first before it is loaded, the second after. */
-void arguments_reserve(struct bpf_object *object);
+/* object is loaded, and includes bpf/arguments.h. */
 struct arguments *arguments_create(struct recording *recording, struct bpf_object *object);
 void arguments_destroy(struct arguments *arguments);
 
-/* For a SITE_ENTRY, SITE_EXIT or SITE_RETURN of function, before the probe is attached. */
+/* For a function's entry, or for one of its exits, before the probe is attached. */
 void arguments_describe_site(struct arguments *arguments, uint32_t probe,
-			     const struct function_plan *function, const struct site *site);
+			     const struct function_plan *function, bool is_result);
 
 static inline bool arguments_is_result(const struct record *record)
 {

@@ -54,6 +54,15 @@ static char *expand_tabs(const char *text)
 	return g_string_free(expanded, FALSE);
 }
 
+void source_lines_copy(struct catalog *catalog, const char *path, char *const *lines,
+		       uint32_t count, uint32_t first, uint32_t last)
+{
+	for (uint32_t line = MAX(first, 1); line <= MIN(last, count); line++) {
+		g_autofree char *text = expand_tabs(lines[line - 1]);
+		catalog_add_source_line(catalog, (struct source_line){ path, text, line });
+	}
+}
+
 static void add_range(struct source_lines *lines, struct binary *binary, const char *path,
 		      uint32_t first, uint32_t last)
 {
@@ -64,10 +73,7 @@ static void add_range(struct source_lines *lines, struct binary *binary, const c
 		file->count = file->lines ? g_strv_length(file->lines) : 0;
 		g_hash_table_insert(lines->files, (gpointer)path, file);
 	}
-	for (uint32_t line = MAX(first, 1); line <= MIN(last, file->count); line++) {
-		g_autofree char *text = expand_tabs(file->lines[line - 1]);
-		catalog_add_source_line(lines->catalog, (struct source_line){ path, text, line });
-	}
+	source_lines_copy(lines->catalog, path, file->lines, file->count, first, last);
 }
 
 /* The greatest line of the function itself that has code in one copy of it. */
