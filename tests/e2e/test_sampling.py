@@ -93,14 +93,15 @@ def test_shares_agree_with_perfs():
     with Background("sqlite3", ":memory:") as target, \
             Recording(*OUTPUTS, "-p", target.pid) as recording, \
             Background("perf", "record", "-N", "-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf",
-                       "-D", 1, "-p", target.pid) as perf:
+                       "-o", "perf.data", "-D", 1, "-p", target.pid) as perf:
         while "Events enabled" not in perf.read_line(perf.process.stderr):
             assert perf.process.poll() is None
         target.send_line(QUERY + "drop table t;" + QUERY)
         target.finish()
         perf.finish()
         recording.finish()
-    samples = checked("perf", "script", "--no-inline", "-F", "ip,sym").stdout.strip().split("\n\n")
+    samples = checked("perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym").stdout
+    samples = samples.strip().split("\n\n")
     theirs = Counter(name for sample in samples for name in set(re.findall(r"sqlite3\w+", sample)))
     ours = Folded("out.folded")
     for name, count in theirs.most_common(15):
@@ -130,8 +131,9 @@ def test_memory_with_200_processes(build):
 
 def test_stacks_gives_callers_through_untraced_code(build):
     program = build("stack_shapes.c", "-fno-optimize-sibling-calls")
-    btprof("-F", 0, "--stacks", "-f", "spin", "--cost", "calls", "-o", "out.folded", "--", program,
+    btprof("-F", 0, "--stacks", "-f", "spin", "-o", "out.folded", "-o", "out.csv", "--", program,
            "children")
     calls = Folded("out.folded")
     assert calls.weight("_start", "...", "main", "brief", "plain", "middle", "inlined", "spin") \
-        == calls.weight() == 40, calls
+        == calls.weight() > 0, calls
+    assert Table("out.csv")["spin"]["calls"] == 40

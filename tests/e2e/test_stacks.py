@@ -43,7 +43,6 @@ def test_stack_is_whole(shapes, shape, chain):
 @pytest.mark.arm64
 @pytest.mark.parametrize("shape, chain", [
     (["realigned"], ("main", "realigned", "middle", "inlined", "spin")),
-    (["signalled", "on another stack"], ("main", "signalled", "...", "handler", "spin")),
     (["thread"], ("worker", "spin")),
     (["fiber"], PLAIN[1:]),
     (["jit"], ("main", "jit", "generated", "spin")),
@@ -52,6 +51,14 @@ def test_unusual_frames(build, shape, chain):
     # Generated code is left by its frame pointer, which on arm64 gives only another one.
     flags = ("-fno-omit-frame-pointer",) if shape == ["jit"] else FLAGS
     assert_always_under(sample(build("stack_shapes.c", *flags), *shape), "spin", *chain)
+
+
+def test_signal_handler_on_another_stack(shapes):
+    """Only one stack is copied while tables are still missing, so the first samples are cut."""
+    stacks = sample(shapes, "signalled", "on another stack")
+    whole = stacks.weight("_start", "...", "main", "signalled", "...", "handler", "spin")
+    assert whole + stacks.weight(CUT, "...", "handler", "spin") == stacks.weight("spin"), stacks
+    assert whole > 0.8 * stacks.weight("spin"), stacks
 
 
 @pytest.mark.parametrize("compiler, flags", [

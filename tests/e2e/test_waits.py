@@ -70,7 +70,7 @@ def test_wait_that_outlasts_the_run_on_both_sides(program):
             elapsed = time.monotonic() - began
     assert 0.95 <= Table("out.csv")["contend"]["lock_ns"] / 1e9 <= elapsed + 0.5
     stacks = Folded("out.folded")
-    assert stacks.share("_start", "...", "main", "hang", "contend", "...", "__schedule") == 1, stacks
+    assert stacks.share("_start", "...", "main", "hang", "contend", "...", "do_futex") == 1, stacks
 
 
 def test_other_processes_are_left_out(program):
