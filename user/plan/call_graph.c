@@ -71,6 +71,17 @@ static struct routine *callee_in_module(const struct routine *caller, const stru
 							 : NULL;
 }
 
+/* Crash reports print a backtrace, and their callers need not show that they never return. */
+static bool is_way_to_crash(const struct routine *caller, const struct call *call)
+{
+	static const char *const words[] = { "assert", "panic", "crash", "fatal" };
+	const char *name = call_name(caller, call);
+	for (size_t i = 0; name && i < G_N_ELEMENTS(words); i++)
+		if (strcasestr(name, words[i]))
+			return true;
+	return call->is_final;
+}
+
 struct visit {
 	struct routine *routine;
 	size_t next_call;
@@ -107,14 +118,14 @@ static void follow(struct search *search, struct visit *visit)
 {
 	struct routine *caller = visit->routine;
 	const struct call *call = &g_array_index(caller->calls, struct call, visit->next_call);
-	/* What happens on the way to a crash does not matter. */
-	struct routine *callee = call->is_final ? NULL : callee_in_module(caller, call);
+	bool crashes = is_way_to_crash(caller, call);
+	struct routine *callee = crashes ? NULL : callee_in_module(caller, call);
 	if (callee && !callee->order) {
 		enter(search, callee);
 		return;
 	}
 	visit->next_call++;
-	if (!call->is_final && call->import && is_listed(call->import->name, frame_walkers))
+	if (!crashes && call->import && is_listed(call->import->name, frame_walkers))
 		caller->reach |= REACH_FRAME_WALK;
 	if (!callee)
 		return;

@@ -6,7 +6,7 @@
 
 struct planning {
 	struct process *process;
-	const struct function_rules *rules;
+	struct planner_options options;
 	struct routine *routine;
 	GArray *sites;
 	bool escapes, incomplete;
@@ -31,11 +31,8 @@ static bool holds_goroutine(const struct routine *routine)
 
 static const char *hazard_of(const struct planning *planning, struct routine *routine)
 {
-	if (planning->rules->options.no_uretprobes)
+	if (planning->options.no_uretprobes)
 		return "uretprobes are turned off";
-	if (g_hash_table_contains(planning->rules->too_deep, routine) ||
-	    g_hash_table_contains(planning->rules->too_deep, planning->routine))
-		return "it was seen deeply nested";
 	return uretprobe_hazard(planning->process, routine);
 }
 
@@ -139,7 +136,7 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 {
 	struct routine *routine = planning->routine;
 	struct entry_rules rules = {
-		.untouched = planning->rules->options.entry_at_start ? ARGUMENT_REGISTERS : 0
+		.untouched = planning->options.entry_at_start ? ARGUMENT_REGISTERS : 0
 	};
 	struct site entry, top;
 	if ((plan->reason = refusal_of(routine)))
@@ -173,10 +170,10 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 	}
 }
 
-const char *plan_probes(struct process *process, const struct function_rules *rules,
+const char *plan_probes(struct process *process, struct planner_options options,
 			struct routine *routine, struct function_plan *plan)
 {
-	struct planning planning = { process, rules, routine, plan->sites };
+	struct planning planning = { process, options, routine, plan->sites };
 	plan->method = METHOD_NONE;
 	plan->tail_calls = routine->flags & ROUTINE_TAIL_CALLS;
 	choose_method(&planning, plan);

@@ -3,13 +3,8 @@
 
 #include "plan/match.h"
 
-struct function_rules {
-	struct planner_options options;
-	GHashTable *too_deep; /* the routines that have nested near the limit of uretprobes */
-};
-
 /* Fills in the plan's method, reason, tail_calls and sites. Returns what its row must say, or NULL. */
-const char *plan_probes(struct process *process, const struct function_rules *rules,
+const char *plan_probes(struct process *process, struct planner_options options,
 			struct routine *routine, struct function_plan *plan);
 
 /* Appends a SITE_HIT for each way into each of the function's source lines. */

@@ -45,6 +45,13 @@ static char *needle_of(const struct pattern *pattern)
 	return strstr(abbreviated, word) || g_ascii_isdigit(*word) ? NULL : g_steal_pointer(&word);
 }
 
+/* A process shows its files without symbolic links: redis-server is redis-check-rdb there. */
+static char *resolve_path(const char *object)
+{
+	g_autofree char *command = strchr(object, '/') ? NULL : g_find_program_in_path(object);
+	return command || strchr(object, '/') ? realpath(command ?: object, NULL) : NULL;
+}
+
 static void clear_seeker(void *data)
 {
 	struct seeker *seeker = data;
@@ -64,11 +71,10 @@ struct matcher *matcher_create(GPtrArray *patterns)
 		const struct pattern *pattern = patterns->pdata[i];
 		if (pattern->is_python)
 			continue;
-		bool is_path = pattern->object && strchr(pattern->object, '/');
 		struct seeker seeker = {
 			.pattern = pattern,
 			.needle = needle_of(pattern),
-			.resolved_path = is_path ? realpath(pattern->object, NULL) : NULL,
+			.resolved_path = pattern->object ? resolve_path(pattern->object) : NULL,
 			.modules = g_ptr_array_new(),
 			.found = g_hash_table_new_full(NULL, NULL, NULL,
 						       (GDestroyNotify)g_ptr_array_unref),
@@ -96,8 +102,10 @@ uint64_t pattern_address(const struct pattern *pattern)
 static bool names_module(const struct seeker *seeker, const struct module *module)
 {
 	const char *object = seeker->pattern->object, *path = binary_path(module->binary);
+	if (!g_strcmp0(seeker->resolved_path, path))
+		return true;
 	if (strchr(object, '/'))
-		return g_pattern_match_simple(object, path) || !g_strcmp0(seeker->resolved_path, path);
+		return g_pattern_match_simple(object, path);
 	g_autofree char *as_library = g_strconcat("lib", object, NULL);
 	return module_is_named(module, object) || module_is_named(module, as_library);
 }

@@ -141,9 +141,6 @@ void plan_destroy(struct plan *plan);
 /* The sites of the function at address, as if its binary were alone. The caller's array. */
 GArray *plan_sites_of(struct binary *binary, uint64_t address, struct planner_options options);
 
-/* The function was seen nested near the kernel's limit of uretprobes: later plans use exits. */
-void planner_avoid_uretprobe(struct planner *planner, const struct function_plan *function);
-
 /*
  * Fails, with near names or the remedy, if a pattern has matched nothing in any plan so far.
  * Unless final, a pattern whose OBJECT has not been seen is still waited for.

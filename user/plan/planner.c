@@ -4,7 +4,7 @@
 #define MOST_REMEMBERED_PLANS 64
 
 struct planner {
-	struct function_rules rules;
+	struct planner_options options;
 	struct matcher *matcher;
 	struct decoder *decoder;
 	GHashTable *modules;   /* by binary */
@@ -49,7 +49,7 @@ static void function_destroy(void *data)
 struct planner *planner_create(GPtrArray *patterns, struct planner_options options)
 {
 	struct planner *planner = g_new0(struct planner, 1);
-	planner->rules = (struct function_rules){ options, g_hash_table_new(NULL, NULL) };
+	planner->options = options;
 	planner->matcher = matcher_create(patterns);
 	planner->decoder = decoder_create();
 	planner->modules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_destroy);
@@ -65,7 +65,6 @@ void planner_destroy(struct planner *planner)
 {
 	g_hash_table_unref(planner->plans);
 	g_hash_table_unref(planner->functions);
-	g_hash_table_unref(planner->rules.too_deep);
 	matcher_destroy(planner->matcher);
 	g_hash_table_unref(planner->modules);
 	decoder_destroy(planner->decoder);
@@ -86,7 +85,7 @@ static struct module *module_of(struct planner *planner, struct binary *binary)
 	struct module *module = g_hash_table_lookup(planner->modules, binary);
 	if (!module) {
 		module = module_create(binary, planner->decoder);
-		module->keep_results = planner->rules.options.entry_at_start;
+		module->keep_results = planner->options.entry_at_start;
 		g_hash_table_insert(planner->modules, binary, module);
 	}
 	return module;
@@ -132,9 +131,9 @@ static struct function_plan *plan_function(struct planner *planner, struct proce
 	function.alias = match->alias;
 	if (!function.alias && match->name && strcmp(match->name, function.source.name) != 0)
 		function.alias = match->name;
-	struct routine *routine = match->refusal || planner->rules.options.names_only ? NULL : routine_at(match->module, match->address);
+	struct routine *routine = match->refusal || planner->options.names_only ? NULL : routine_at(match->module, match->address);
 	if (routine)
-		function.note = plan_probes(process, &planner->rules, routine, &function);
+		function.note = plan_probes(process, planner->options, routine, &function);
 
 	struct function_plan *known = g_hash_table_lookup(planner->functions, &function);
 	if (known) {
@@ -218,13 +217,6 @@ struct plan *planner_plan(struct planner *planner, const struct process_view *pr
 	return g_memdup2(&copy, sizeof copy);
 }
 
-void planner_avoid_uretprobe(struct planner *planner, const struct function_plan *function)
-{
-	struct routine *routine = routine_at(module_of(planner, function->binary), function->address);
-	if (g_hash_table_add(planner->rules.too_deep, routine))
-		g_hash_table_remove_all(planner->plans);
-}
-
 bool planner_check_matched(struct planner *planner, bool final, GError **error)
 {
 	return matcher_check(planner->matcher, final, error);
@@ -239,7 +231,7 @@ GArray *plan_sites_of(struct binary *binary, uint64_t address, struct planner_op
 	struct function_plan function = { .sites = g_array_new(false, false, sizeof(struct site)) };
 	struct routine *routine = routine_at(module, address);
 	if (routine)
-		plan_probes(&(struct process){ &view, &module }, &planner->rules, routine, &function);
+		plan_probes(&(struct process){ &view, &module }, planner->options, routine, &function);
 	planner_destroy(planner);
 	return function.sites;
 }

@@ -39,7 +39,7 @@ const char *missing_return_address(const struct routine *routine)
 static const char *process_hazard(struct process *process)
 {
 	if (process->view->uretprobes_fatal)
-		return "uretprobes are not safe on this kernel";
+		return "the kernel cannot be trusted with uretprobes here";
 	if (process->view->loading)
 		return "the program is still being loaded";
 	const struct traits *traits = process_traits(process);
