@@ -35,12 +35,12 @@ static __always_inline __u64 python_mix_words(__u64 hash, __u64 words[3], __u64 
  * From 3.12 each code object has a serial number. Before that, a later object at the same address
  * is told apart by its first line, the hash of its name and the end of its file's name.
  */
-__noinline __u64 python_code_id(const struct python_process *process, __u32 pid, __u64 code)
+__noinline __u64 python_code_id(const struct python_runtime *runtime, __u32 pid, __u64 code)
 {
-	if (!process)
+	if (!runtime)
 		return 0;
-	const struct python_offsets *at = &process->at;
-	__u64 hash = python_mix(python_mix(process->serial, (__u64)pid << 32), code);
+	const struct python_offsets *at = &runtime->at;
+	__u64 hash = python_mix(python_mix(runtime->serial, (__u64)pid << 32), code);
 	if (at->code_version)
 		return python_mix(hash, python_int(code + at->code_version)) | 1;
 	__u64 words[3];
@@ -54,14 +54,14 @@ __noinline __u64 python_code_id(const struct python_process *process, __u32 pid,
 }
 
 struct python_globals {
-	const struct python_process *process;
+	const struct python_runtime *runtime;
 	__u64 entry, entry_size; /* .entry is the address of an entry's key */
 	__u64 name;
 };
 
 static long python_try_global(__u32 index, struct python_globals *globals)
 {
-	const struct python_offsets *at = &globals->process->at;
+	const struct python_offsets *at = &globals->runtime->at;
 	__u64 entry = globals->entry + index * globals->entry_size;
 	__u64 key = python_word(entry);
 	if (python_word(key + at->string_ascii_data) != PYTHON_NAME_KEY ||
@@ -72,13 +72,13 @@ static long python_try_global(__u32 index, struct python_globals *globals)
 }
 
 /* The frame's __name__. It is the first of a module's globals, and early among exec()'s. */
-__noinline __u64 python_module_name(const struct python_process *process, __u64 frame)
+__noinline __u64 python_module_name(const struct python_runtime *runtime, __u64 frame)
 {
-	if (!process)
+	if (!runtime)
 		return 0;
-	const struct python_offsets *at = &process->at;
+	const struct python_offsets *at = &runtime->at;
 	__u64 keys = python_word(python_word(frame + at->frame_globals) + at->dict_keys);
-	struct python_globals globals = { process, keys + at->keys_indices, 24 };
+	struct python_globals globals = { runtime, keys + at->keys_indices, 24 };
 	if (at->keys_size) {
 		__u64 slots = python_word(keys + at->keys_size);
 		globals.entry += slots << ((slots > 0xff) + (slots > 0xffff));
@@ -93,14 +93,14 @@ __noinline __u64 python_module_name(const struct python_process *process, __u64 
 }
 
 struct python_description {
-	const struct python_process *process;
+	const struct python_runtime *runtime;
 	__u64 ids, id, code, module;
 	__u32 part, offset;
 };
 
 static __always_inline __u64 python_part_object(const struct python_description *description)
 {
-	const struct python_offsets *at = &description->process->at;
+	const struct python_offsets *at = &description->runtime->at;
 	__u32 part = description->part;
 	if (part == PYTHON_MODULE)
 		return description->module;
@@ -113,19 +113,23 @@ static __always_inline __u64 python_part_object(const struct python_description 
 }
 
 /* Copies what .object has at .offset. */
-__noinline int python_fill_piece(const struct python_process *process, struct python_piece *piece)
+__noinline int python_fill_piece(const struct python_runtime *runtime, struct python_piece *piece)
 {
-	if (!process || !piece)
+	if (!runtime || !piece)
 		return 0;
-	const struct python_offsets *at = &process->at;
+	const struct python_offsets *at = &runtime->at;
 	__u64 data = at->bytes_data, width = 1, size;
 	if (bpf_probe_read_user(&size, sizeof size, (void *)piece->object + at->object_size))
 		piece->header.flags = PYTHON_PIECE_UNREAD;
 	if (piece->header.site < PYTHON_LINES) {
-		/* The state's fields: the width in 3 bits, then "compact", then "ASCII". */
-		__u32 state = python_int(piece->object + at->string_state) >> at->string_kind_bit;
-		width = state & 8 ? state & PYTHON_PIECE_WIDTH : 0;
-		data = state & 16 ? at->string_ascii_data : at->string_compact_data;
+		__u32 state;
+		if (bpf_probe_read_user(&state, sizeof state,
+					(void *)piece->object + at->string_state))
+			piece->header.flags = PYTHON_PIECE_UNREAD;
+		state >>= at->string_kind_bit;
+		width = state & PYTHON_STRING_COMPACT ? state & PYTHON_PIECE_WIDTH : 0;
+		data = state & PYTHON_STRING_ASCII ? at->string_ascii_data
+						   : at->string_compact_data;
 	}
 	size *= width;
 	piece->size = size < PYTHON_PART_LIMIT ? size : PYTHON_PART_LIMIT;
@@ -140,7 +144,7 @@ __noinline int python_fill_piece(const struct python_process *process, struct py
 
 static long python_send_piece(__u32 index, struct python_description *description)
 {
-	const struct python_offsets *at = &description->process->at;
+	const struct python_offsets *at = &description->runtime->at;
 	struct shared_state *state = live_state();
 	struct python_piece *piece =
 		state ? record_reserve(state, description->ids, RECORD_PYTHON_NAME, sizeof *piece)
@@ -153,9 +157,9 @@ static long python_send_piece(__u32 index, struct python_description *descriptio
 	piece->object = python_part_object(description);
 	piece->first_line = python_int(description->code + at->code_first_line);
 	piece->first_traceable = python_int(description->code + at->code_first_traceable);
-	python_fill_piece(description->process, piece);
+	python_fill_piece(description->runtime, piece);
 	description->offset += PYTHON_PIECE_SIZE;
-	if (description->offset >= piece->size) {
+	if (python_piece_ends_part(piece)) {
 		description->offset = 0;
 		description->part++;
 	}
@@ -164,20 +168,20 @@ static long python_send_piece(__u32 index, struct python_description *descriptio
 }
 
 /* Makes sure that btprof can name the frame's code, unless that is no code object. */
-__noinline bool python_describe(const struct python_process *process, __u64 ids, __u64 frame,
+__noinline bool python_describe(const struct python_runtime *runtime, __u64 ids, __u64 frame,
 				__u64 id)
 {
 	struct shared_state *state = live_state();
-	if (!process || !state)
+	if (!runtime || !state)
 		return false;
 	__u64 key = PYTHON_SENT_KEY(id, (__u32)ids & state->ring_mask);
 	if (bpf_map_lookup_elem(&shared_python_codes, &key))
 		return true;
-	struct python_description description = { process, ids, id,
-						  python_frame_code(process, frame) };
-	if (python_word(description.code + process->at.object_type) != process->code_type)
+	struct python_description description = { runtime, ids, id,
+						  python_frame_code(runtime, frame) };
+	if (python_word(description.code + runtime->at.object_type) != runtime->code_type)
 		return false;
-	description.module = python_module_name(process, frame);
+	description.module = python_module_name(runtime, frame);
 	bpf_loop(PYTHON_MAX_PIECES, python_send_piece, &description, 0);
 	if (description.part == PYTHON_PARTS)
 		bpf_map_update_elem(&shared_python_codes, &key, &description.part, BPF_ANY);
@@ -185,13 +189,13 @@ __noinline bool python_describe(const struct python_process *process, __u64 ids,
 }
 
 /* Fills in .code and .instruction. A frame with no code object gets the code 0. */
-static __always_inline void python_read_frame(const struct python_process *process, __u64 ids,
+static __always_inline void python_read_frame(const struct python_runtime *runtime, __u64 ids,
 					      __u64 frame, struct python_frame *read)
 {
-	__u64 code = python_frame_code(process, frame);
-	read->instruction = python_frame_instruction(process, frame, code);
-	read->code = python_code_id(process, ids >> 32, code);
+	__u64 code = python_frame_code(runtime, frame);
+	read->instruction = python_frame_instruction(runtime, frame, code);
+	read->code = python_code_id(runtime, ids >> 32, code);
 	if (!bpf_map_lookup_elem(&shared_python_codes, &read->code) &&
-	    !python_describe(process, ids, frame, read->code))
+	    !python_describe(runtime, ids, frame, read->code))
 		read->code = 0;
 }

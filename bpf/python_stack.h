@@ -4,27 +4,27 @@
 #include "python_codes.h"
 
 struct python_walk {
-	const struct python_process *process;
+	const struct python_runtime *runtime;
 	__u64 ids, frame;
 	__u32 kind; /* RECORD_KINDS if not even the first chunk was written */
 };
 
 /* Returns the frame's caller. */
-__noinline __u64 python_walk_frame(const struct python_process *process, __u64 ids, __u64 frame,
+__noinline __u64 python_walk_frame(const struct python_runtime *runtime, __u64 ids, __u64 frame,
 				   struct python_frame *read)
 {
-	if (!process || !read)
+	if (!runtime || !read)
 		return 0;
-	const struct python_offsets *at = &process->at;
+	const struct python_offsets *at = &runtime->at;
 	if (at->frame_is_entry) {
 		read->is_entry = python_byte(frame + at->frame_is_entry);
 	} else if (!at->frame_owner) {
 		read->is_entry = true;
-	} else if ((read->is_entry = python_frame_owner(process, frame) >= PYTHON_OWNED_BY_C)) {
+	} else if ((read->is_entry = python_frame_owner(runtime, frame) >= PYTHON_OWNED_BY_C)) {
 		read->code = 0;
 		return python_word(frame + at->frame_previous);
 	}
-	python_read_frame(process, ids, frame, read);
+	python_read_frame(runtime, ids, frame, read);
 	return python_word(frame + at->frame_previous);
 }
 
@@ -40,7 +40,7 @@ static long python_emit_chunk(__u32 index, struct python_walk *walk)
 	__u64 count = 0, frame = walk->frame;
 #pragma nounroll
 	while (count < PYTHON_CHUNK_FRAMES && frame)
-		frame = python_walk_frame(walk->process, walk->ids, frame, &chunk->frames[count++]);
+		frame = python_walk_frame(walk->runtime, walk->ids, frame, &chunk->frames[count++]);
 	chunk->count = count;
 	chunk->header.site = walk->kind;
 	chunk->header.flags = (index ? 0 : PYTHON_CHUNK_FIRST) | (frame ? 0 : PYTHON_CHUNK_LAST);
@@ -53,10 +53,10 @@ static long python_emit_chunk(__u32 index, struct python_walk *walk)
 __noinline bool python_stack_emit(__u64 ids, __u32 kind)
 {
 	struct shared_state *state = live_state();
-	const struct python_process *process = state ? python_current_process(state, ids) : NULL;
-	if (!process)
+	const struct python_runtime *runtime = state ? python_current_runtime(state, ids) : NULL;
+	if (!runtime)
 		return false;
-	struct python_walk walk = { process, ids, python_current_frame(process, ids), kind };
+	struct python_walk walk = { runtime, ids, python_current_frame(runtime, ids), kind };
 	if (!walk.frame)
 		return false;
 	bpf_loop(PYTHON_MAX_DEPTH / PYTHON_CHUNK_FRAMES, python_emit_chunk, &walk, 0);

@@ -7,7 +7,7 @@
 struct python_offsets {
 	__u16 runtime_interpreters;
 	__u16 interpreter_next, interpreter_threads;
-	__u16 thread_previous, thread_next, thread_interpreter, thread_id, thread_frame;
+	__u16 thread_next, thread_interpreter, thread_id, thread_frame;
 	__u16 frame_previous, frame_code, frame_globals, frame_instruction;
 	__u16 frame_owner, frame_is_entry, frame_code_copy;
 	__u16 frame_object_frame;
@@ -20,11 +20,15 @@ struct python_offsets {
 	__u16 string_kind_bit;
 };
 
+/* In a str's state, from string_kind_bit up, after 3 bits that hold the width of a character. */
+#define PYTHON_STRING_COMPACT 8
+#define PYTHON_STRING_ASCII 16
+
 #define PYTHON_MAX_PROCESSES 8192
 
 /* The value of shared_python_processes, by pid. */
-struct python_process {
-	__u64 runtime, code_type; /* the addresses of _PyRuntime and PyCode_Type */
+struct python_runtime {
+	__u64 address, code_type; /* the addresses of _PyRuntime and PyCode_Type */
 	__u64 serial;		  /* of the image */
 	struct python_offsets at;
 };
@@ -68,6 +72,14 @@ struct python_piece {
 	__u32 first_line, first_traceable;
 	__u8 bytes[PYTHON_PIECE_SIZE];
 };
+
+/* A part that could not be read has no more pieces: btprof reads all of it by itself. */
+static inline __attribute__((always_inline)) int
+python_piece_ends_part(const struct python_piece *piece)
+{
+	return piece->header.flags & PYTHON_PIECE_UNREAD ||
+	       piece->offset + PYTHON_PIECE_SIZE >= piece->size;
+}
 
 struct python_frame {
 	__u64 code; /* its id; 0 for a frame that is not shown */

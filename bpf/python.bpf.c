@@ -1,0 +1,221 @@
+/* Probes in CPython's eval loop. Every call passes them; only wanted calls leave a record. */
+#include "python_stack.h"
+#include "stack.h"
+
+const volatile bool with_stacks;
+/* The kernel's share of a hit, in ns, before and after this program, which times itself. */
+const volatile __u32 cost_before, emulated_after, stepped_after;
+const volatile __u32 unreported_limit;
+
+struct thread {
+	__u64 entered; /* the frame that the last hit saw start, if that is what it saw */
+	__u64 began;   /* when the present hit began, or last wrote a record */
+	__u64 unreported;
+	__u64 ids;
+	struct python_call call;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+struct call_key {
+	__u64 ids, token;
+};
+
+/* The wanted calls that are open. A thread that is killed leaves its own behind, hence LRU. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1 << 16);
+	__type(key, struct call_key);
+	__type(value, __u8);
+} open_calls SEC(".maps");
+
+/* Writes thread->call, with the time that the lookups for it took. */
+__noinline bool send_call(struct thread *thread, enum python_site_kind kind, __u32 flags)
+{
+	struct shared_state *state = live_state();
+	if (!thread || !state)
+		return false;
+	struct python_call *call =
+		record_reserve(state, thread->ids, RECORD_PYTHON_CALL, sizeof *call);
+	if (!call) {
+		if (kind != PYTHON_COST_ALONE)
+			mark_gap(state, thread->ids, thread->call.sp);
+		return false;
+	}
+	call->header.site = kind;
+	call->header.flags = flags;
+	call->token = thread->call.token;
+	call->sp = thread->call.sp;
+	call->frame = thread->call.frame;
+	call->caller = thread->call.caller;
+	call->unreported = thread->unreported + (call->header.time - thread->began);
+	thread->unreported = 0;
+	thread->began = call->header.time;
+	record_submit(call);
+	return true;
+}
+
+static __always_inline struct call_key key_of(const struct thread *thread, __u64 caller)
+{
+	return (struct call_key){ thread->ids, caller + 1 };
+}
+
+/* Reads the frame into thread->call if its code is wanted, or has had no verdict yet. */
+__noinline bool read_if_wanted(const struct python_runtime *runtime, struct thread *thread,
+			       __u64 frame)
+{
+	if (!runtime || !thread)
+		return false;
+	struct python_frame *read = &thread->call.frame;
+	__u64 code = python_frame_code(runtime, frame);
+	read->code = python_code_id(runtime, thread->ids >> 32, code);
+	__u32 *verdict = bpf_map_lookup_elem(&shared_python_codes, &read->code);
+	if (verdict ? *verdict != PYTHON_WANTED
+		    : !python_describe(runtime, thread->ids, frame, read->code))
+		return false;
+	read->instruction = python_frame_instruction(runtime, frame, code);
+	return true;
+}
+
+/* Marks the call that caller has made as open, and reads the call site into thread->call. */
+__noinline int open_call(const struct python_runtime *runtime, struct thread *thread, __u64 caller)
+{
+	if (!runtime || !thread)
+		return 0;
+	struct call_key key = key_of(thread, caller);
+	__u8 open = true;
+	if (!bpf_map_lookup_elem(&open_calls, &key))
+		bpf_map_update_elem(&open_calls, &key, &open, BPF_ANY);
+	thread->call.token = key.token;
+	thread->call.caller.code = 0;
+	if (caller && python_frame_owner(runtime, caller) >= PYTHON_OWNED_BY_C)
+		caller = python_word(caller + runtime->at.frame_previous);
+	if (caller)
+		python_read_frame(runtime, thread->ids, caller, &thread->call.caller);
+	return 0;
+}
+
+/* Whatever caller called has ended. */
+__noinline int close_call(struct thread *thread, __u64 caller, __u32 flags)
+{
+	if (!thread)
+		return 0;
+	struct call_key key = key_of(thread, caller);
+	if (!bpf_map_lookup_elem(&open_calls, &key))
+		return 0;
+	bpf_map_delete_elem(&open_calls, &key);
+	thread->call.token = key.token;
+	send_call(thread, PYTHON_LEFT, flags);
+	return 0;
+}
+
+/* Whether the frame keeps the exception is for btprof to find, in the code's table of handlers. */
+__noinline int exception_reached(const struct python_runtime *runtime, struct thread *thread,
+				 __u64 frame, enum python_site_kind kind)
+{
+	if (!runtime)
+		return 0;
+	close_call(thread, frame, PYTHON_CALL_UNWOUND);
+	if (!read_if_wanted(runtime, thread, frame))
+		return 0;
+	open_call(runtime, thread, python_word(frame + runtime->at.frame_previous));
+	bool generator = python_frame_owner(runtime, frame) == PYTHON_OWNED_BY_GENERATOR;
+	send_call(thread, kind, generator ? PYTHON_CALL_GENERATOR : 0);
+	return 0;
+}
+
+/* Deals with a hit, but for the record of an entry: true if one is due. */
+__noinline bool handle_hit(const struct python_runtime *runtime, struct thread *thread,
+			   enum python_site_kind kind, __u64 argument)
+{
+	if (!runtime || !thread)
+		return false;
+	const struct python_offsets *at = &runtime->at;
+	__u64 frame = python_current_frame(runtime, thread->ids);
+	/* A specialised RESUME may fall back on the plain one, and so pass two probes. */
+	bool again = frame == thread->entered;
+	thread->entered = kind == PYTHON_RESUME ? frame : 0;
+	switch (kind) {
+	case PYTHON_EVALUATE:
+		if (!read_if_wanted(runtime, thread, argument))
+			return false;
+		open_call(runtime, thread, frame);
+		return true;
+	case PYTHON_RESUME:
+		if (again || !read_if_wanted(runtime, thread, frame))
+			return false;
+		open_call(runtime, thread, python_word(frame + at->frame_previous));
+		return true;
+	case PYTHON_LEAVING:
+		close_call(thread, frame, PYTHON_CALL_UNWOUND);
+		close_call(thread, python_word(frame + at->frame_previous), 0);
+		return false;
+	case PYTHON_LEFT:
+		close_call(thread, frame, 0);
+		return false;
+	case PYTHON_EXCEPTION:
+		/* Cython adds frames of its own making to tracebacks. */
+		if (python_word(argument + at->frame_object_frame) == frame)
+			exception_reached(runtime, thread, frame, kind);
+		return false;
+	case PYTHON_RAISE:
+		if (python_byte(python_word(frame + at->frame_instruction) + 1))
+			return false;
+		/* fall through */
+	case PYTHON_RERAISE:
+		exception_reached(runtime, thread, frame, PYTHON_RERAISE);
+		return false;
+	default:
+		send_call(thread, kind, 0);
+		return false;
+	}
+}
+
+static __always_inline void keep_kernel_stack(void)
+{
+	asm volatile("r0 = 0; if r0 == 0 goto +1; call 12" ::: "r0", "r1", "r2", "r3", "r4", "r5");
+}
+
+SEC("uprobe")
+int on_python_probe(struct pt_regs *regs)
+{
+	struct shared_state *state = live_state();
+	__u64 payload, ids = state ? probe_begin(state, regs, &payload) : 0;
+	if (!ids)
+		return 0;
+	__u64 began = bpf_ktime_get_ns();
+	keep_kernel_stack();
+	const struct python_runtime *runtime = python_current_runtime(state, ids);
+	struct thread *thread = bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL,
+						     BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (!thread) {
+		count_lost(state, RECORD_PYTHON_CALL);
+		mark_gap(state, ids, PT_REGS_SP(regs));
+		return 0;
+	}
+	thread->began = began;
+	thread->ids = ids;
+	thread->call.sp = PT_REGS_SP(regs);
+	thread->unreported += cost_before;
+	enum python_site_kind kind = payload & PYTHON_SITE_KIND;
+	__u64 first = PT_REGS_PARM1(regs), second = PT_REGS_PARM2(regs);
+	asm volatile("" : "+r"(first), "+r"(second)); /* the context allows no computed offset */
+	if (handle_hit(runtime, thread, kind, kind == PYTHON_EVALUATE ? second : first)) {
+		if (with_stacks)
+			stack_emit(regs, state, ids, RECORD_PYTHON_CALL, PYTHON_CALLERS, 0, 0,
+				   STACK_AT_PROBE);
+		send_call(thread, PYTHON_RESUME, 0);
+	}
+	thread->unreported += payload & PYTHON_SITE_STEPPED ? stepped_after : emulated_after;
+	/* A hit that wrote a record is paid for with the next, where the cost of its end belongs.
+	 */
+	if (thread->began == began && thread->unreported > unreported_limit)
+		send_call(thread, PYTHON_COST_ALONE, 0);
+	thread->unreported += bpf_ktime_get_ns() - thread->began;
+	return 0;
+}

@@ -1,0 +1,302 @@
+#include "record/python_process.h"
+
+#include "python/names.h"
+#include "python/tables.h"
+#include "record/programs.h"
+#include "record/source_lines.h"
+
+#include <bpf/bpf.h>
+
+static void forget_parts(struct python_code *code, enum python_part end)
+{
+	for (size_t part = 0; part < end; part++)
+		g_clear_pointer(&code->parts[part], g_byte_array_unref);
+}
+
+static void code_destroy(struct python_code *code)
+{
+	forget_parts(code, PYTHON_PARTS);
+	g_clear_pointer(&code->lines, g_array_unref);
+	g_free(code->locations);
+	g_free(code->module);
+	g_free(code->name);
+	g_free(code->file);
+	g_free(code);
+}
+
+struct python_process *python_process_create(struct recording *recording, struct image *image,
+					     struct python_build *build, int codes_map)
+{
+	struct python_process *process = g_new(struct python_process, 1);
+	*process = (struct python_process){ recording, image, build, .codes_map = codes_map,
+					    .codes = g_ptr_array_new() };
+	return process;
+}
+
+void python_process_destroy(struct python_process *process)
+{
+	for (guint i = 0; i < process->codes->len; i++) {
+		struct python_code *code = process->codes->pdata[i];
+		bpf_map_delete_elem(process->codes_map, &code->id);
+		code_destroy(code);
+	}
+	g_ptr_array_unref(process->codes);
+	id_map_clear(&process->code_index);
+	id_map_clear(&process->open_calls);
+	g_free(process->source_path);
+	g_strfreev(process->source);
+	g_free(process);
+}
+
+static char *const *source_of(struct python_process *process, const char *path)
+{
+	if (g_strcmp0(process->source_path, path) != 0) {
+		g_free(process->source_path);
+		g_strfreev(process->source);
+		process->source_path = g_strdup(path);
+		process->source = binary_read_source(process->build->interpreter->binary, path,
+						     process->recording->options->source_maps);
+	}
+	return process->source;
+}
+
+static char *qualify_from_source(struct python_process *process, const struct python_code *code,
+				 const char *name)
+{
+	struct scopes *scopes = g_hash_table_lookup(process->build->scopes, code->file);
+	if (!scopes) {
+		scopes = scopes_parse(source_of(process, code->file));
+		g_hash_table_insert(process->build->scopes, g_strdup(code->file), scopes);
+	}
+	return scopes_qualify(scopes, name, code->first_line);
+}
+
+static const char *part_text(struct python_code *code, enum python_part part)
+{
+	return (const char *)g_byte_array_append(code->parts[part], (const uint8_t *)"", 1)->data;
+}
+
+/* code.replace() can change a function's name and leave its qualified name behind. */
+static bool is_qualified_form(const char *qualified, const char *name)
+{
+	g_autofree char *end = g_strconcat(".", name, NULL);
+	return g_str_has_suffix(qualified, end);
+}
+
+static void complete(struct python_process *process, struct python_code *code)
+{
+	const struct interpreter *interpreter = process->build->interpreter;
+	const char *name = part_text(code, PYTHON_NAME);
+	const char *qualified = part_text(code, PYTHON_QUALIFIED_NAME);
+	code->file = g_strdup(part_text(code, PYTHON_FILE));
+	const char *declared = part_text(code, PYTHON_MODULE);
+	code->module = python_module_name(declared, code->file);
+	code->is_script = python_module_is_script(declared);
+	g_autofree char *from_source = interpreter->at.code_qualified_name
+					       ? NULL
+					       : qualify_from_source(process, code, name);
+	if (!is_qualified_form(qualified, name))
+		qualified = from_source ?: name;
+	code->name = g_strconcat(code->module, ".", qualified, NULL);
+	const GByteArray *table = code->parts[PYTHON_LINES];
+	code->lines = line_table_decode(interpreter->layout->line_format, table->data, table->len,
+					code->first_line);
+	forget_parts(code, PYTHON_HANDLERS);
+}
+
+/* Stored as UTF-8. A surrogate in a file's name stands for a byte that was no UTF-8. */
+static void append_characters(GByteArray *text, const uint8_t *bytes, size_t size, size_t width)
+{
+	for (size_t at = 0; width && at + width <= size; at += width) {
+		gunichar character = 0;
+		memcpy(&character, bytes + at, width);
+		char encoded[6] = { (char)character };
+		bool escaped = character >= 0xdc80 && character <= 0xdcff;
+		g_byte_array_append(text, (const uint8_t *)encoded,
+				    escaped ? 1 : g_unichar_to_utf8(character, encoded));
+	}
+}
+
+/* Such pages are the file's own, untouched: the modules that are frozen into the interpreter. */
+static bool read_untouched(struct python_process *process, uint64_t address, void *bytes,
+			   size_t size)
+{
+	size_t available = 0;
+	if (image_read(process->image, address, bytes, size))
+		return true;
+	const uint8_t *in_file = binary_bytes(process->build->interpreter->binary,
+					      address - process->bias, &available);
+	return in_file && available >= size && memcpy(bytes, in_file, size);
+}
+
+static void read_part_again(struct python_process *process, const struct python_piece *piece,
+			    GByteArray *part)
+{
+	const struct python_offsets *at = &process->build->interpreter->at;
+	bool is_text = piece->header.site < PYTHON_LINES;
+	uint64_t size = 0;
+	uint32_t state = 0;
+	g_byte_array_set_size(part, 0);
+	if (!read_untouched(process, piece->object + at->object_size, &size, sizeof size) ||
+	    (is_text &&
+	     (!read_untouched(process, piece->object + at->string_state, &state, sizeof state) ||
+	      !(state >> at->string_kind_bit & PYTHON_STRING_ASCII))))
+		return;
+	g_byte_array_set_size(part, MIN(size, PYTHON_PART_LIMIT));
+	uint64_t data = piece->object + (is_text ? at->string_ascii_data : at->bytes_data);
+	if (!read_untouched(process, data, part->data, part->len))
+		g_byte_array_set_size(part, 0);
+}
+
+static void append_piece(struct python_process *process, struct python_code *code,
+			 const struct python_piece *piece)
+{
+	enum python_part number = piece->header.site;
+	GByteArray *part = code->parts[number];
+	size_t size = MIN(piece->size - piece->offset, PYTHON_PIECE_SIZE);
+	if (piece->header.flags & PYTHON_PIECE_UNREAD) {
+		if (piece->object)
+			read_part_again(process, piece, part);
+	} else if (number < PYTHON_LINES) {
+		append_characters(part, piece->bytes, size,
+				  piece->header.flags & PYTHON_PIECE_WIDTH);
+	} else {
+		g_byte_array_append(part, piece->bytes, size);
+	}
+}
+
+static struct python_code *find_code(const struct python_process *process, uint64_t id)
+{
+	uint32_t index = id_map_get(&process->code_index, id);
+	return index ? process->codes->pdata[index - 1] : NULL;
+}
+
+void python_process_forget_sent(const struct python_process *process, const struct record *record,
+				uint64_t id)
+{
+	uint32_t ring = record->tid & programs_state(process->recording->programs)->ring_mask;
+	uint64_t key = PYTHON_SENT_KEY(id, ring);
+	bpf_map_delete_elem(process->codes_map, &key);
+}
+
+static struct python_code *begin_code(struct python_process *process,
+				      const struct python_piece *piece, struct python_code *code)
+{
+	if (!code) {
+		code = g_new0(struct python_code, 1);
+		g_ptr_array_add(process->codes, code);
+		*id_map_slot(&process->code_index, piece->code) = process->codes->len;
+	}
+	forget_parts(code, PYTHON_PARTS);
+	*code = (struct python_code){ piece->code, .first_line = piece->first_line };
+	if (process->build->interpreter->at.code_first_traceable)
+		code->first_traceable = (int32_t)piece->first_traceable;
+	for (size_t part = 0; part < PYTHON_PARTS; part++)
+		code->parts[part] = g_byte_array_new();
+	return code;
+}
+
+struct python_code *python_process_take_piece(struct python_process *process,
+					      const struct python_piece *piece)
+{
+	struct python_code *code = find_code(process, piece->code);
+	uint32_t part = piece->header.site;
+	if (!code || !code->file) {
+		if (part == PYTHON_MODULE && !piece->offset)
+			code = begin_code(process, piece, code);
+		/* Two threads may describe one object at once: take each piece once, in order. */
+		if (!code || part != code->next_part || piece->offset != code->next_offset)
+			return NULL;
+		append_piece(process, code, piece);
+		code->next_offset =
+			python_piece_ends_part(piece) ? 0 : piece->offset + PYTHON_PIECE_SIZE;
+		code->next_part += !code->next_offset;
+		if (code->next_part == PYTHON_PARTS)
+			complete(process, code);
+	}
+	if (!code->file || part != PYTHON_PARTS - 1 || !python_piece_ends_part(piece))
+		return NULL;
+	return code;
+}
+
+static void empty_map(int map)
+{
+	uint64_t key = 0, next = 0;
+	for (bool more = !bpf_map_get_next_key(map, NULL, &key); more; key = next) {
+		more = !bpf_map_get_next_key(map, &key, &next);
+		bpf_map_delete_elem(map, &key);
+	}
+}
+
+void python_process_give_verdict(struct python_process *process, const struct python_code *code)
+{
+	uint32_t verdict = code->wanted ? PYTHON_WANTED : PYTHON_IGNORED;
+	/* A program that compiles code for ever fills the map. What is in use comes back. */
+	if (bpf_map_update_elem(process->codes_map, &code->id, &verdict, BPF_ANY) == -E2BIG)
+		empty_map(process->codes_map);
+}
+
+struct python_code *python_process_code(struct python_process *process, const struct record *record,
+					uint64_t id)
+{
+	struct python_code *code = id ? find_code(process, id) : NULL;
+	if (code && code->file)
+		return code;
+	if (id)
+		python_process_forget_sent(process, record, id);
+	return NULL;
+}
+
+struct function python_code_describe(const struct python_code *code)
+{
+	return (struct function){ code->name, code->module, code->file, code->first_line,
+				  FUNCTION_PYTHON };
+}
+
+uint32_t python_code_function(struct python_process *process, struct python_code *code)
+{
+	if (!code->function)
+		code->function = catalog_add_function(process->recording->catalog,
+						      python_code_describe(code));
+	return code->function;
+}
+
+static void add_source(struct python_process *process, const struct python_code *code,
+		       uint32_t first, uint32_t last)
+{
+	struct catalog *catalog = process->recording->catalog;
+	const char *path = catalog_string(catalog, code->file);
+	if (first == last && catalog_source_text(catalog, path, first))
+		return;
+	char *const *lines = source_of(process, code->file);
+	for (uint32_t line = 1; lines && lines[line - 1] && line <= last; line++)
+		if (line >= first)
+			catalog_add_source_line(
+				catalog, (struct source_line){ path, lines[line - 1], line });
+}
+
+uint32_t python_code_location(struct python_process *process, struct python_code *code,
+			      int32_t instruction)
+{
+	if (!code->locations)
+		code->locations = g_new0(uint32_t, code->lines->len + 1);
+	size_t index = line_table_find(code->lines, instruction);
+	if (code->locations[index])
+		return code->locations[index];
+	uint32_t line = index < code->lines->len
+				? g_array_index(code->lines, struct line_range, index).line
+				: 0;
+	struct location location = { code->file, python_code_function(process, code),
+				     line ?: code->first_line };
+	if (process->recording->options->memory)
+		add_source(process, code, location.line, location.line);
+	return code->locations[index] = catalog_add_location(process->recording->catalog, location);
+}
+
+void python_code_add_source(struct python_process *process, struct python_code *code)
+{
+	uint32_t last = code->first_line;
+	for (guint i = 0; i < code->lines->len; i++)
+		last = MAX(last, g_array_index(code->lines, struct line_range, i).line);
+	add_source(process, code, code->first_line, last);
+}
