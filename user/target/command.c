@@ -61,10 +61,10 @@ static bool launch_prepare(struct launch *launch, const char *user, GError **err
 	return true;
 }
 
-/* btprof reads these from a signalfd. */
+/* btprof blocks these for itself. */
 static void unblock_signals(void)
 {
-	static const int taken[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGCHLD, SIGWINCH, SIGXFSZ };
+	static const int taken[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGWINCH, SIGXFSZ };
 	sigset_t set;
 	sigemptyset(&set);
 	for (size_t i = 0; i < G_N_ELEMENTS(taken); i++)
