@@ -35,9 +35,9 @@ static void lane_destroy(gpointer data)
 static struct lane *lane_create(struct lanes *lanes, const struct thread *thread, uint32_t fiber)
 {
 	const struct image *image = thread->process->image;
+	struct target *target = lanes->recording->target;
 	struct track track = {
-		.thread_name =
-			target_thread_name(lanes->recording->target, image->pid, thread->tid),
+		.thread_name = target ? target_thread_name(target, image->pid, thread->tid) : NULL,
 		.process_name = image->name,
 		.pid = image->pid,
 		.tid = thread->tid,

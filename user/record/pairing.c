@@ -205,12 +205,12 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 {
 	struct lane *lane = arrive(pairing, hit);
 	struct open_call *rival = innermost(lane);
+	if (rival && rival->looping && rival->function == entry->function) {
+		rival->looping = false;
+		charge(pairing, lane, hit->after);
+		return 0;
+	}
 	if (rival && rival->frame == hit->frame && !hit->token) {
-		if (rival->looping && rival->function == entry->function) {
-			rival->looping = false;
-			charge(pairing, lane, hit->after);
-			return 0;
-		}
 		if (is_tail_call(rival, entry))
 			rival->escaped = false;
 		else

@@ -54,8 +54,8 @@ static int compare_traps(const struct site *one, const struct site *other)
 static gint compare_wanted(gconstpointer first, gconstpointer second)
 {
 	static const uint8_t turn[] = {
-		[SITE_RESUME] = 0, [SITE_UNWOUND] = 1, [SITE_LOOP] = 2,
-		[SITE_ENTRY] = 3,  [SITE_HIT] = 4,     [SITE_EXIT] = 5,
+		[SITE_RESUME] = 0, [SITE_UNWOUND] = 1, [SITE_ENTRY] = 2,
+		[SITE_LOOP] = 3,   [SITE_HIT] = 4,     [SITE_EXIT] = 5,
 		[SITE_RETURN] = 5, [SITE_ESCAPE] = 6,  [SITE_SUSPEND] = 7,
 	};
 	const struct wanted_site *one = first, *other = second;

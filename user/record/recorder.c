@@ -241,6 +241,7 @@ static void end_image(struct recorder *recorder, struct image *image, uint64_t t
 	FOR_SOURCES_WITH(recorder, image_ended, i)
 		source_types[i]->image_ended(recorder->sources[i], image);
 	pairing_image_ended(recording->pairing, image, time);
+	frames_image_ended(recording->frames, image);
 	if (recording->stacks)
 		stacks_image_ended(recording->stacks, image);
 }

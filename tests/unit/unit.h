@@ -1,0 +1,11 @@
+/* cmocka, with the headers that it needs before it. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#undef fail /* base/error.h has a function of this name */
