@@ -148,7 +148,6 @@ static long copy_stack_piece(__u32 index, struct walk_loop *loop)
 	piece->header.flags = COPY_BYTES;
 	piece->address = walk->next;
 	walk->next += STACK_PIECE;
-	/* The red zone may lie in a page that was never touched. */
 	if (bpf_probe_read_user(piece->bytes, STACK_PIECE, (void *)piece->address)) {
 		bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
 		return 0;

@@ -43,6 +43,7 @@ def test_stack_is_whole(shapes, shape, chain):
 @pytest.mark.arm64
 @pytest.mark.parametrize("shape, chain", [
     (["realigned"], ("main", "realigned", "middle", "inlined", "spin")),
+    (["sparse"], ("main", "sparse", "middle", "inlined", "spin")),
     (["thread"], ("worker", "spin")),
     (["fiber"], PLAIN[1:]),
     (["jit"], ("main", "jit", "generated", "spin")),
@@ -82,9 +83,11 @@ def test_signed_return_addresses_and_stubs(build):
     assert sample(program, "plt").weight(CUT, "...", "plt") == 0
 
 
-def test_plt_stub_is_named_and_left(shapes):
-    stacks = sample(shapes, "plt")
-    assert stacks.weight("main", "plt", "strlen@plt") == stacks.weight("strlen@plt") > 0, stacks
+def test_every_instruction_of_a_lazily_bound_call(shapes):
+    stacks = sample(shapes, "stepped")
+    assert_always_under(stacks, "spin", "_start", "...", "main", "stepped", "...", "handler", "spin")
+    assert stacks.weight("stepped", "getppid@plt", "...", "spin") > 0, stacks
+    assert stacks.weight("stepped", "...", "_dl_fixup", "...", "spin") > 0, stacks
 
 
 def test_vdso(shapes):

@@ -78,6 +78,28 @@ KEPT void signalled(void)
 	sink++;
 }
 
+/* Its frame has pages that are never touched. */
+KEPT void sparse(void)
+{
+	volatile char frame[100000];
+	frame[0] = 0;
+	middle();
+	sink += frame[0];
+}
+
+/* Stops for a while at every instruction of a lazily bound call: stub, resolver and all. */
+KEPT void stepped(void)
+{
+#ifdef __x86_64__
+	(void)signal(SIGTRAP, handler);
+	budget = 3;
+	__asm__ volatile("pushf; orw $0x100, (%rsp); popf");
+	sink += getppid();
+	__asm__ volatile("pushf; .cfi_adjust_cfa_offset 8; andw $~0x100, (%rsp);"
+			 "popf; .cfi_adjust_cfa_offset -8");
+#endif
+}
+
 KEPT void vdso(void)
 {
 	struct timespec now;
@@ -215,19 +237,11 @@ int main(int count, char **words)
 		const char *name;
 		void (*run)(void);
 	} shapes[] = {
-		{ "plain", plain },
-		{ "realigned", realigned },
-		{ "signalled", signalled },
-		{ "vdso", vdso },
-		{ "plt", plt },
-		{ "kernel", kernel },
-		{ "deep", deep },
-		{ "thread", thread },
-		{ "fiber", fiber },
-		{ "jit", jit },
-		{ "plugins", plugins },
-		{ "children", children },
-		{ "brief", brief },
+		{ "plain", plain },	{ "realigned", realigned }, { "signalled", signalled },
+		{ "sparse", sparse },	{ "stepped", stepped },	    { "vdso", vdso },
+		{ "plt", plt },		{ "kernel", kernel },	    { "deep", deep },
+		{ "thread", thread },	{ "fiber", fiber },	    { "jit", jit },
+		{ "plugins", plugins }, { "children", children },   { "brief", brief },
 		{ "crowd", crowd },
 	};
 	arguments = words + 2;

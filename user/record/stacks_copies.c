@@ -68,6 +68,18 @@ static void open_copy(struct stack_copies *copies, const struct stack_state_reco
 	g_hash_table_insert(copies->open, key_of(header->tid, header->site), copy);
 }
 
+/* A large frame may have pages that were never touched. Their filling is no valid address. */
+static void append_piece(struct stack_copy *copy, const struct stack_bytes_record *piece)
+{
+	guint length = copy->bytes->len;
+	if (!length)
+		copy->start = piece->address;
+	g_byte_array_set_size(copy->bytes, piece->address - copy->start);
+	if (copy->bytes->len > length)
+		memset(copy->bytes->data + length, 0xff, copy->bytes->len - length);
+	g_byte_array_append(copy->bytes, piece->bytes, sizeof piece->bytes);
+}
+
 void stack_copies_add(struct stack_copies *copies, const struct record *record)
 {
 	if (record->flags == COPY_STATE) {
@@ -78,10 +90,8 @@ void stack_copies_add(struct stack_copies *copies, const struct record *record)
 	const struct stack_bytes_record *piece = (const struct stack_bytes_record *)record;
 	struct stack_copy *copy =
 		g_hash_table_lookup(copies->open, key_of(record->tid, record->site));
-	if (copy && !copy->bytes->len)
-		copy->start = piece->address;
-	if (copy && piece->address == copy->start + copy->bytes->len)
-		g_byte_array_append(copy->bytes, piece->bytes, sizeof piece->bytes);
+	if (copy && copy->time == record->time)
+		append_piece(copy, piece);
 }
 
 const struct stack_copy *stack_copies_find(struct stack_copies *copies, const struct record *record)
