@@ -37,7 +37,7 @@ function showFunction() {
     const middle = bars.length > 3 && bars.length % 2 === 0 ? bounds[bars.length / 2] : "";
     const marks = ["p50", "p90", "p99"]
       .map((name) => `${name} ${quantity(figure(`${name}_ns`), TIME)}`);
-    return make("div", make("h3", `Latency: ${marks.join(", ")}`), chart, make("div.axis",
+    return make("div", make("h3", marks.join(" · ")), chart, make("div.axis",
       make("span", bounds[0]), make("span", middle), make("span", bounds[bars.length])));
   }
 
@@ -103,7 +103,7 @@ function showFunction() {
 
   document.addEventListener("select", () => {
     const row = functionOf(view.selected);
-    const place = [data.texts[row.file] && `${data.texts[row.file]}:${row.line}`,
+    const place = [row.line ? `${data.texts[row.file]}:${row.line}` : data.texts[row.file],
       data.texts[row.object], row.traced ? "traced" : "not traced"];
     byId("function").replaceChildren(
       make("div.bar", make("span.name", row.name),

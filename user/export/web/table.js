@@ -39,7 +39,8 @@ function showTable() {
   /** @param {Row} row */
   function makeRow(row) {
     const name = make("td.wide", make("span.name", row.name), " ",
-      make("span.muted", position(data.texts[row.file] ? row.file : row.object, row.line)), " ",
+      make("span.muted", data.texts[row.file] ? position(row.file, row.line)
+        : position(row.object, 0)), " ",
       make("span.flag", row.note));
     name.title = `${row.name}\n${row.note}`;
     const line = make("tr", name, ...shown.map((index) => {
