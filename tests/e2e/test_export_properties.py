@@ -1,4 +1,5 @@
 """Whatever the event stream, each export's reader accepts it and finds the table's figures."""
+import operator
 import pstats
 import re
 from collections import Counter
@@ -17,7 +18,7 @@ AWKWARD = [MARKUP, 'say "hi" \\n \\', "]]><script>window.hacked=1</script>&amp;<
            "\\x1b[31mred\\x1b[0m\\x0d\\x0anext", "bad\\xff\\xc0\\xaf utf8", "(7) numbered",
            "naïve→函数{x}%s%n"]
 # Seed, what occurs, steps.
-RUNS = [(1, "cswma", 3000), (2, "c", 3000), (3, "s", 3000), (4, "cs", 40), (5, "swm", 2000),
+RUNS = [(1, "cswma", 3000), (2, "c", 3000), (3, "s", 3000), (4, "csu", 2000), (5, "swm", 2000),
         (6, "cs", 0), (7, "s", 0), (8, "cswm", 300), (9, "cs", 1)]
 
 
@@ -37,9 +38,14 @@ class Run:
     def sum(self, name):
         return sum(row[name] or 0 for row in self.table.rows)
 
+    def agrees(self, column, inclusive):
+        """Graphs also count the traced callees of a call whose entry was not seen."""
+        compare = operator.le if "u" in self.kinds and column == "total_ns" else operator.eq
+        return all(compare(value, inclusive[name]) for name, value in self.column(column).items())
+
     def traced(self, figures):
         return {name: value for name, value in comparable(figures).items()
-                if self.table[name]["calls"] != ""}
+                if any(row["calls"] != "" for row in self.table.named(name))}
 
 
 def comparable(figures):
@@ -66,7 +72,7 @@ def test_callgrind(run):
         assert comparable(own) == run.column("self_ns")
         assert sum(own.values()) == run.sum("self_ns")
         inclusive = annotated(path, "Time", "--inclusive=yes")
-        assert run.column("total_ns").items() <= inclusive.items()
+        assert run.agrees("total_ns", inclusive)
     for event, column in ("Samples", "self_samples"), ("Allocated", "self_alloc_bytes"):
         if run.sum(column):
             assert comparable(annotated(path, event)) == run.column(column)
@@ -95,7 +101,8 @@ def test_pstats(run):
         assert callers.keys() <= stats.stats.keys()
         if callers:
             sums = [sum(figures) for figures in zip(*callers.values())]
-            assert (sums[0], sums[1], sums[3]) == (calls, primitive, pytest.approx(cumulative))
+            assert (sums[0], sums[1]) == (calls, primitive)
+            assert sums[3] == pytest.approx(cumulative) or "u" in run.kinds
 
 
 def test_pprof(run):
@@ -109,7 +116,7 @@ def test_pprof(run):
         top = pprof_top(path, sample_type, unit)
         assert comparable({name: flat for name, (flat, _) in top.items()}) == run.column(own)
         if total:
-            assert run.column(total).items() <= {(name, row[1]) for name, row in top.items()}
+            assert run.agrees(total, {name: row[1] for name, row in top.items()})
 
 
 def test_folded_stacks_and_flame_graph(run):

@@ -1,7 +1,8 @@
 /*
  * Exports a random event stream: awkward names, recursion, fibers, losses and every kind of cost.
  * Usage: made_up_run SEED FUNCTIONS STEPS KINDS OUTPUT...
- * KINDS has letters for what occurs: c calls, s samples, w waits, m memory, a arguments.
+ * KINDS has letters for what occurs: c calls, s samples, w waits, m memory, a arguments,
+ * u calls whose entry was not seen.
  */
 #include "../unit/stream.h"
 #include "export/report.h"
@@ -104,7 +105,8 @@ static void descend(struct maker *maker, struct walker *walker)
 	walker->functions[depth] = function;
 	walker->callers[depth] = stack;
 	/* Some calls began before the probes were in. */
-	walker->entered[depth] = is_traced(maker, function) && below(maker, 50);
+	walker->entered[depth] =
+		is_traced(maker, function) && (!strchr(maker->kinds, 'u') || below(maker, 50));
 	if (!walker->entered[depth])
 		return;
 	struct catalog *catalog = maker->stream->catalog;

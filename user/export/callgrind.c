@@ -81,8 +81,8 @@ static void write_call(struct writer *writer, const struct edge *edge)
 	if (!calls && !has_costs(writer, edge->total))
 		return;
 	/*
-	 * An edge must claim a call. Where only samples saw a traced function called, that would
-	 * add to its exact count, so a stand-in takes the edge.
+	 * An edge must claim a call. Where a traced function was seen on a stack but not entered,
+	 * that would add to its exact count, so a stand-in takes the edge.
 	 */
 	bool stand_in = !calls && profile_function(writer->profile, edge->callee)->traced;
 	g_autofree char *name = g_strconcat(graph_name(writer->names, edge->callee),
@@ -98,7 +98,7 @@ static void write_call(struct writer *writer, const struct edge *edge)
 	write_costs(writer, edge->total, 0);
 }
 
-/* Takes all edges from one caller to one callee. Those with no call join one that has calls. */
+/* Takes all edges from one caller to one callee. Those with no exact cost join the busiest. */
 static void write_calls_of_pair(struct writer *writer)
 {
 	const struct edge *first = writer->next_edge, *end = first, *busiest = first;
@@ -111,7 +111,8 @@ static void write_calls_of_pair(struct writer *writer)
 	for (const struct edge *edge = first; edge < end; edge++) {
 		if (edge == busiest)
 			continue;
-		if (!edge->total[COST_CALLS] && busiest->total[COST_CALLS])
+		if (busiest->total[COST_CALLS] && !edge->total[COST_CALLS] &&
+		    !edge->total[COST_TIME])
 			edge_add(&joined, edge);
 		else
 			write_call(writer, edge);

@@ -5,6 +5,7 @@
 #include "export/format.h"
 #include "export/graph.h"
 #include "export/report.h"
+#include "profile/order.h"
 
 #include <grp.h>
 #include <math.h>
@@ -20,13 +21,13 @@ struct writer {
 	struct output *out;
 	const struct profile *profile;
 	const struct cost_kind *kind;
-	bool *drawn; /* by function id */
+	const uint64_t *totals; /* by function id */
+	bool *drawn;		/* by function id */
 };
 
-static double share_of(const struct writer *writer, const uint64_t *costs)
+static double share_of(const struct writer *writer, uint64_t cost)
 {
-	enum cost cost = writer->kind->cost;
-	return (double)costs[cost] / (double)MAX(writer->profile->total[cost], 1);
+	return (double)cost / (double)MAX(writer->totals[0], 1);
 }
 
 /* Inside a quoted string, where Graphviz reads backslash escapes and HTML entities. */
@@ -44,10 +45,10 @@ static void write_escaped(struct output *out, const char *text, long limit)
 	output_text(out, cut ? "…" : "");
 }
 
-static void write_cost(const struct writer *writer, const uint64_t *costs)
+static void write_cost(const struct writer *writer, uint64_t cost)
 {
 	output_printf(writer->out, "%s%s", writer->kind->cost == COST_CPU ? "~" : "",
-		      cost_text(writer->kind, (double)costs[writer->kind->cost]).text);
+		      cost_text(writer->kind, (double)cost).text);
 }
 
 static void write_calls(const struct writer *writer, uint64_t calls)
@@ -67,32 +68,34 @@ static void write_node(const struct writer *writer, const struct function_profil
 		       const char *name)
 {
 	struct output *out = writer->out;
+	uint64_t total = writer->totals[row->function];
 	output_printf(out, "  f%u [label=\"", row->function);
 	write_escaped(out, name, LABEL_LIMIT);
 	output_text(out, "\\n");
-	write_cost(writer, row->total);
-	output_printf(out, " (%.1f%%)", 100 * share_of(writer, row->total));
-	bool measured = row->traced || writer->kind->cost != COST_TIME;
+	write_cost(writer, total);
+	output_printf(out, " (%.1f%%)", 100 * share_of(writer, total));
+	bool measured = row->total[COST_CALLS] || writer->kind->cost != COST_TIME;
 	if (measured) {
 		output_text(out, "\\nself ");
-		write_cost(writer, row->self);
+		write_cost(writer, row->self[writer->kind->cost]);
 	} else {
 		output_text(out, "\\nin traced callees");
 	}
 	if (row->traced)
 		write_calls(writer, row->total[COST_CALLS]);
 	output_printf(out, "\", style=\"rounded,filled%s\", fillcolor=", measured ? "" : ",dashed");
-	write_colour(out, measured ? share_of(writer, row->total) : 0, 1);
+	write_colour(out, measured ? share_of(writer, total) : 0, 1);
 	output_text(out, "];\n");
 }
 
 static void write_edge(const struct writer *writer, const struct edge *edge)
 {
-	double share = share_of(writer, edge->total);
+	uint64_t cost = edge->total[writer->kind->cost];
+	double share = share_of(writer, cost);
 	output_printf(writer->out, "  f%u -> f%u [label=\" ", edge->caller, edge->callee);
 	/* A recursive edge has calls, but its cost stands on the outermost one. */
-	if (edge->total[writer->kind->cost])
-		write_cost(writer, edge->total);
+	if (cost)
+		write_cost(writer, cost);
 	if (edge->total[COST_CALLS])
 		write_calls(writer, edge->total[COST_CALLS]);
 	output_printf(writer->out, "\", penwidth=%.2f, color=", 1 + 4 * fmin(share, 1));
@@ -100,23 +103,19 @@ static void write_edge(const struct writer *writer, const struct edge *edge)
 	output_text(writer->out, "];\n");
 }
 
-static int costliest_first(const uint64_t *a, const uint64_t *b, const struct writer *writer)
+static int compare_rows(const void *left, const void *right, void *data)
 {
-	enum cost cost =
-		a[writer->kind->cost] != b[writer->kind->cost] ? writer->kind->cost : COST_CALLS;
-	return (a[cost] < b[cost]) - (a[cost] > b[cost]);
+	const struct function_profile *a = *(void *const *)left, *b = *(void *const *)right;
+	const struct writer *writer = data;
+	return ORDER(writer->totals[b->function], writer->totals[a->function]);
 }
 
-static int compare_rows(const void *left, const void *right, void *writer)
+static int compare_edges(const void *left, const void *right, void *data)
 {
-	return costliest_first((*(const struct function_profile *const *)left)->total,
-			       (*(const struct function_profile *const *)right)->total, writer);
-}
-
-static int compare_edges(const void *left, const void *right, void *writer)
-{
-	return costliest_first(((const struct edge *)left)->total,
-			       ((const struct edge *)right)->total, writer);
+	const struct edge *a = left, *b = right;
+	enum cost cost = ((const struct writer *)data)->kind->cost;
+	return ORDER(b->total[cost], a->total[cost])
+		       ?: ORDER(b->total[COST_CALLS], a->total[COST_CALLS]);
 }
 
 /* Returns how many were left out. */
@@ -126,7 +125,7 @@ static unsigned write_nodes(struct writer *writer, unsigned limit)
 	g_autoptr(GPtrArray) names = graph_names(profile);
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	for (uint32_t i = 0; i < profile->function_count; i++)
-		if (profile->functions[i].total[writer->kind->cost] ||
+		if (writer->totals[profile->functions[i].function] ||
 		    profile->functions[i].total[COST_CALLS])
 			g_ptr_array_add(rows, &profile->functions[i]);
 	g_ptr_array_sort_with_data(rows, compare_rows, writer);
@@ -134,7 +133,7 @@ static unsigned write_nodes(struct writer *writer, unsigned limit)
 	for (unsigned i = 0; i < rows->len && written < limit; i++) {
 		const struct function_profile *row = rows->pdata[i];
 		if (!row->traced && writer->kind->cost != COST_TIME &&
-		    share_of(writer, row->total) < LEAST_UNTRACED_SHARE)
+		    share_of(writer, writer->totals[row->function]) < LEAST_UNTRACED_SHARE)
 			continue;
 		write_node(writer, row, graph_name(names, row->function));
 		writer->drawn[row->function] = true;
@@ -162,7 +161,9 @@ static void write_graph(const struct export_job *job, struct output *out)
 {
 	const struct profile *profile = job->profile;
 	g_autofree bool *drawn = g_new0(bool, profile->catalog->functions->len);
-	struct writer writer = { out, profile, cost_main(profile, job->options->cost), drawn };
+	const struct cost_kind *kind = cost_main(profile, job->options->cost);
+	g_autofree uint64_t *totals = graph_totals(profile, kind->cost);
+	struct writer writer = { out, profile, kind, totals, drawn };
 	output_text(out, "digraph btprof {\n"
 			 "  graph [fontname=\"sans-serif\", labelloc=t, pad=0.2, size=\"80,80\"];\n"
 			 "  node [fontname=\"sans-serif\", fontsize=11, shape=box, color=gray40];\n"
@@ -173,7 +174,7 @@ static void write_graph(const struct export_job *job, struct output *out)
 	output_text(out, "  label=\"");
 	write_escaped(out, profile->catalog->run.target, LABEL_LIMIT);
 	output_printf(out, "\\n%s: ", writer.kind->title);
-	write_cost(&writer, profile->total);
+	write_cost(&writer, totals[0]);
 	if (nodes_left || edges_left)
 		output_printf(out,
 			      "\\nToo cheap to draw: %u functions, and %u edges between the rest",

@@ -67,6 +67,18 @@ GPtrArray *graph_names(const struct profile *profile)
 	return names;
 }
 
+uint64_t *graph_totals(const struct profile *profile, enum cost cost)
+{
+	uint64_t *totals = g_new0(uint64_t, profile->catalog->functions->len);
+	totals[0] = profile->total[cost];
+	for (uint32_t i = 0; i < profile->edge_count; i++)
+		totals[profile->edges[i].callee] += profile->edges[i].total[cost];
+	for (uint32_t i = 0; i < profile->function_count; i++)
+		if (profile->functions[i].total[COST_CALLS])
+			totals[profile->functions[i].function] = profile->functions[i].total[cost];
+	return totals;
+}
+
 void edge_add(struct edge *sum, const struct edge *edge)
 {
 	for (enum cost cost = 0; cost < COSTS; cost++)

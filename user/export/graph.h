@@ -15,6 +15,12 @@ const char *short_path(const char *path);
 GPtrArray *graph_names(const struct profile *profile);
 #define graph_name(names, function) ((const char *)g_ptr_array_index(names, function))
 
+/*
+ * One cost, callees included, by function id. Unlike the profile, it gives a function that was not
+ * traced the time of the traced calls below it. The caller's array.
+ */
+uint64_t *graph_totals(const struct profile *profile, enum cost cost);
+
 /* One struct edge for each caller and callee, without call sites, in the profile's order. */
 GArray *graph_edges(const struct profile *profile);
 void edge_add(struct edge *sum, const struct edge *edge);

@@ -6,8 +6,6 @@
 #include "export/format.h"
 #include "export/graph.h"
 
-#include <stdlib.h>
-
 /* Type codes of Python's marshal format. */
 enum {
 	MARSHAL_DICT = '{',
@@ -29,6 +27,7 @@ struct writer {
 	struct output *out;
 	const struct profile *profile;
 	enum cost cost;
+	const uint64_t *totals;	       /* by function id */
 	struct key *keys;	       /* by function id */
 	const struct edge *edge, *end; /* those yet to be written, in order of callee */
 };
@@ -102,7 +101,7 @@ static void write_entry(struct writer *writer, const struct function_profile *ro
 	marshal_integer(writer->out, row->outer_calls);
 	marshal_integer(writer->out, row->total[COST_CALLS]);
 	marshal_seconds(writer->out, (double)row->self[writer->cost]);
-	marshal_seconds(writer->out, (double)row->total[writer->cost]);
+	marshal_seconds(writer->out, (double)writer->totals[row->function]);
 	output_char(writer->out, MARSHAL_DICT);
 	for (; writer->edge < writer->end && writer->edge->callee <= row->function; writer->edge++)
 		if (writer->edge->callee == row->function && counts(writer, writer->edge->total))
@@ -145,8 +144,11 @@ static bool write_pstats(struct export_job *job, GError **error)
 	g_autofree struct key *keys = make_keys(profile, names);
 	keys[0] = (struct key){ "~", sampled ? "[all, estimated from samples]" : ROOT_NAME };
 	const struct edge *first = (const struct edge *)edges->data;
-	struct writer writer = { job->output, profile, sampled ? COST_CPU : COST_TIME,
-				 keys,	      first,   first + edges->len };
+	enum cost cost = sampled ? COST_CPU : COST_TIME;
+	g_autofree uint64_t *totals = graph_totals(profile, cost);
+	struct writer writer = {
+		job->output, profile, cost, totals, keys, first, first + edges->len
+	};
 
 	/* Every caller must be a key, even one whose calls took no measurable time. */
 	g_autofree bool *is_caller = g_new0(bool, names->len);
@@ -154,9 +156,7 @@ static bool write_pstats(struct export_job *job, GError **error)
 		is_caller[edge->caller] |= counts(&writer, edge->total);
 
 	output_char(job->output, MARSHAL_DICT);
-	struct function_profile root = { 0 };
-	root.total[writer.cost] = profile->total[writer.cost];
-	write_entry(&writer, &root);
+	write_entry(&writer, &(struct function_profile){ 0 });
 	for (uint32_t i = 0; i < profile->function_count; i++) {
 		const struct function_profile *row = &profile->functions[i];
 		if (is_caller[row->function] || counts(&writer, row->total))
