@@ -47,7 +47,7 @@ def call_cost(report: Report) -> None:
 
 def busy_functions(workload: Workload, file: Path, pattern: str) -> dict[str, int]:
     """Calls by symbol, of the functions called often enough to time and not so often as to bore."""
-    workload.work_under(trace(workload, f"{file}:{pattern}", "--budget", "0", "-o", "all.csv"))
+    workload.work_under(trace(workload, f"{file}:{pattern}", "--budget", "none", "-o", "all.csv"))
     symbols = run("nm", "--defined-only", *(["-D"] if ".so" in file.name else []), file)
     mangled = [line.split(maxsplit=2)[2] for line in symbols.splitlines()]
     Path("symbols").write_text("\n".join(mangled))
