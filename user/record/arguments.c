@@ -81,28 +81,27 @@ static void add_to_recipe(struct argument_recipe *recipe, struct value *value, i
 	recipe->word_count += words_of(value);
 }
 
-static int32_t entry_frame_offset(const struct function_plan *function)
+static bool lies_in(const struct function_plan *function, const struct site *site)
 {
-	for (guint i = 0; i < function->sites->len; i++)
-		if (g_array_index(function->sites, struct site, i).kind == SITE_ENTRY)
-			return g_array_index(function->sites, struct site, i).frame_offset;
-	return 0;
+	const struct symbol *symbol = binary_symbol_at(site->binary, site->address);
+	return site->binary == function->binary && symbol && symbol->address == function->address;
 }
 
 void arguments_describe_site(struct arguments *arguments, uint32_t probe,
-			     const struct function_plan *function, bool is_result)
+			     const struct function_plan *function, const struct site *site)
 {
+	bool is_result = site->kind != SITE_ENTRY;
 	uint32_t key = key_of(probe, is_result);
 	/* An exit ends its tail callers too, but the result is shown for the innermost call. */
-	if (g_hash_table_contains(arguments->values, GUINT_TO_POINTER(key)) && function->tail_calls)
+	if (g_hash_table_contains(arguments->values, GUINT_TO_POINTER(key)) &&
+	    !lies_in(function, site))
 		return;
 	GArray *values = is_result ? signature_result(function->binary, function->address)
 				   : signature_parameters(function->binary, function->address);
 	g_hash_table_insert(arguments->values, GUINT_TO_POINTER(key), values);
 	struct argument_recipe recipe = { 0 };
 	for (guint i = 0; i < values->len; i++)
-		add_to_recipe(&recipe, &g_array_index(values, struct value, i),
-			      entry_frame_offset(function));
+		add_to_recipe(&recipe, &g_array_index(values, struct value, i), site->frame_offset);
 	if (values->len && bpf_map_update_elem(arguments->recipes, &key, &recipe, BPF_ANY))
 		catalog_note(arguments->recording->catalog, 0,
 			     "--args left out some functions: there are too many probes");

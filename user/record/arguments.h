@@ -12,7 +12,7 @@ void arguments_destroy(struct arguments *arguments);
 
 /* For a function's entry, or for one of its exits, before the probe is attached. */
 void arguments_describe_site(struct arguments *arguments, uint32_t probe,
-			     const struct function_plan *function, bool is_result);
+			     const struct function_plan *function, const struct site *site);
 
 static inline bool arguments_is_result(const struct record *record)
 {

@@ -165,7 +165,7 @@ static void describe_probe(void *self, uint32_t id, const struct wanted_site *wa
 	struct calls *calls = self;
 	enum site_kind kind = wanted->site->kind;
 	if (calls->arguments && (kind == SITE_ENTRY || kind == SITE_EXIT || kind == SITE_RETURN))
-		arguments_describe_site(calls->arguments, id, wanted->plan, kind != SITE_ENTRY);
+		arguments_describe_site(calls->arguments, id, wanted->plan, wanted->site);
 }
 
 static bool link_sites(struct calls *calls, struct call_links *links, GArray *sites,
