@@ -2,9 +2,10 @@
 import contextlib
 import os
 import tempfile
+import time
 from pathlib import Path
 
-from harness import Background, wait_until
+from harness import PATIENCE, Background, wait_until
 
 
 class Puppet(Background):
@@ -23,19 +24,24 @@ class Puppet(Background):
             assert self.ask(order) == 0, order
 
 
+def settle():
+    """Gives btprof time to probe a process or library that it cannot hold."""
+    time.sleep(0.3 * PATIENCE)
+
+
 def await_probes(pid, file):
-    """Waits until the process's code from that file differs from the file."""
     wait_until(lambda: has_breakpoints(pid, file))
+    settle()
 
 
 def has_breakpoints(pid, file):
-    code = Path(file).read_bytes()
+    """Whether the process's code differs from the mapped file of that base name."""
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            span, access, offset, *rest = line.split()
-            if "x" in access and os.path.basename(rest[-1]) == os.path.basename(file):
+            span, access, offset, *_, path = line.split()
+            if "x" in access and os.path.basename(path) == os.path.basename(file):
                 start, end = (int(bound, 16) for bound in span.split("-"))
-                expected = code[int(offset, 16):][:end - start]
+                expected = Path(path).read_bytes()[int(offset, 16):][:end - start]
                 if os.pread(memory.fileno(), len(expected), start) != expected:
                     return True
     return False

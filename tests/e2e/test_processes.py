@@ -2,13 +2,13 @@
 import os
 import resource
 import shutil
-import time
 from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, PATIENCE, Recording, Table, checked, run, wait_until
-from puppet import (Puppet, await_probes, cgroup, cgroup_mount, children_of, has_breakpoints, move)
+from harness import BTPROF, Recording, Table, checked, run, wait_until
+from puppet import (Puppet, await_probes, cgroup, cgroup_mount, children_of, has_breakpoints, move,
+                    settle)
 
 TRACE = ("-f", "work", "-o", "out.csv")
 CONTAINER = ("unshare", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc")
@@ -21,11 +21,6 @@ def program(build):
 
 def calls(name="work"):
     return Table("out.csv").total(name, "calls")
-
-
-def settle():
-    """A function's probes go in one link after another."""
-    time.sleep(0.1 * PATIENCE)
 
 
 def test_old_and_new_threads(program):
@@ -65,7 +60,6 @@ def test_exec(program, order):
     with Puppet(program) as puppet, Recording("-p", puppet.pid, *TRACE) as recording:
         puppet.do("call 1", f"{order} {other}")
         await_probes(puppet.pid, other)
-        settle()
         puppet.do("call 20")
         recording.stop()
     assert {row["object"].split("/")[-1]: row["calls"]
@@ -78,7 +72,6 @@ def test_library_loaded_later(program, build):
         with Recording("-p", puppet.pid, "-f", "puppet_plugin:plugin_work", "-o", "out.csv") as rec:
             puppet.do(f"load {plugin}")
             await_probes(puppet.pid, plugin)
-            settle()
             puppet.do(*["use plugin_work"] * 10)
             rec.stop()
     assert calls("plugin_work") in (10, 11)  # its constructor's call races with the probe
@@ -221,7 +214,6 @@ def test_cgroup(program, whole_path):
                 assert not has_breakpoints(mover.pid, program)
                 move(mover.pid, service)
                 await_probes(mover.pid, program)
-                settle()
                 mover.do("call 300")
                 move(mover.pid, elsewhere)
                 wait_until(lambda: not has_breakpoints(mover.pid, program))
