@@ -38,8 +38,9 @@ deb: $(BUILD)/btprof $(BUILD)/btprof.1
 static: $(BUILD)/btprof-static
 
 $(BUILD)/btprof-static: $(OBJECTS) $(BUILD)/packaging/static.o $(BUILD)/zydis/libZydis.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -Wl,--strip-debug -o $@ $^ -Wl,--start-group \
-		$(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty -lm -Wl,--end-group
+	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -Wl,--strip-debug,--wrap=dlopen -o $@ $^ \
+		-Wl,--start-group $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty -lm \
+		-Wl,--end-group
 
 $(BUILD)/zydis/libZydis.a:
 	CC='$(CC)' packaging/build-zydis $(@D)
