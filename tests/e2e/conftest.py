@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from harness import compile_program
+from harness import Service, compile_program
 
 
 def pytest_sessionstart(session):
@@ -28,3 +28,10 @@ def build(tmp_path_factory):
         return built[key]
 
     return build_once
+
+
+@pytest.fixture
+def service(build):
+    """A running tests/programs/service.c."""
+    with Service(build("service.c")) as running:
+        yield running

@@ -123,3 +123,15 @@ class Recording(Background):
         done.stderr = self.said + done.stderr
         assert done.returncode == 0, done.stderr
         return done
+
+
+class Service(Background):
+    """A build of tests/programs/service.c that is ready for orders."""
+
+    def __init__(self, *command, **options):
+        super().__init__(*command, **options)
+        assert self.read_line() == "ready\n"
+
+    def do(self, order):
+        self.send_line(order)
+        assert self.read_line() == "done\n"
