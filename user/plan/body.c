@@ -167,6 +167,14 @@ static const struct step *call_before(const struct body *body, uint32_t number)
 	return step && instruction_is_call(&step->instruction) ? step : NULL;
 }
 
+static bool is_doubted(const struct walk *walk, const struct step *call)
+{
+	for (size_t i = 0; i < walk->doubted_calls->len; i++)
+		if (g_array_index(walk->doubted_calls, uint64_t, i) == call->instruction.address)
+			return true;
+	return false;
+}
+
 /*
  * Two paths disagree on sp. Most often one runs on from a call that never returns; the compiler
  * knew that, and put unrelated code after it. Returns whether the step's state has changed.
@@ -178,13 +186,10 @@ static bool merge(struct walk *walk, struct step *step, const struct arrival *ar
 		return false;
 	if (old.sp != new.sp && old.sp != OFFSET_UNKNOWN && new.sp != OFFSET_UNKNOWN) {
 		const struct step *call = call_before(walk->body, step->previous);
-		if (call && !arrival->by_jump) {
-			body_step(walk->body, step->previous)->next = 0;
-			step->previous = 0;
+		if (call && !arrival->by_jump)
 			return false;
-		}
-		if (call && walk->dead_ends->len < MOST_RESTARTS) {
-			g_array_append_val(walk->dead_ends, call->instruction.address);
+		if (call && walk->doubted_calls->len < MOST_RESTARTS && !is_doubted(walk, call)) {
+			g_array_append_val(walk->doubted_calls, call->instruction.address);
 			walk->must_restart = true;
 			return false;
 		}
@@ -194,15 +199,17 @@ static bool merge(struct walk *walk, struct step *step, const struct arrival *ar
 	return step->before.sp != old.sp || step->before.fp != old.fp;
 }
 
-static bool may_return(const struct walk *walk, const struct step *call)
+static bool may_return(const struct step *call)
 {
-	for (size_t i = 0; i < walk->dead_ends->len; i++)
-		if (g_array_index(walk->dead_ends, uint64_t, i) == call->instruction.address)
-			return false;
 	const char *name = call->import ? call->import->name : NULL;
-	return !name || !(g_str_has_prefix(name, "_ZSt") && strstr(name, "__throw_")
-				  ? true
-				  : is_listed(name, never_return));
+	if (name && g_str_has_prefix(name, "_ZSt") && strstr(name, "__throw_"))
+		return false;
+	return !is_listed(name, never_return);
+}
+
+static void enqueue(struct walk *walk, enum queue_kind kind, struct arrival arrival)
+{
+	g_array_append_val(walk->queues[kind].arrivals, arrival);
 }
 
 static void follow_jump(struct walk *walk, uint32_t number, struct stack_state state)
@@ -226,8 +233,7 @@ static void follow_jump(struct walk *walk, uint32_t number, struct stack_state s
 			return;
 		}
 	}
-	struct arrival arrival = { target, state, number, true };
-	g_array_append_val(walk->pending, arrival);
+	enqueue(walk, QUEUE_JUMPS, (struct arrival){ target, state, number, true });
 }
 
 /* Returns whether control comes back. */
@@ -245,7 +251,7 @@ static bool follow_call(struct walk *walk, struct step *step)
 	} else {
 		step->import = module_stub_import(body->module, call->target);
 	}
-	return may_return(walk, step);
+	return may_return(step);
 }
 
 /* Control runs off the end: after a call that never returns, or into the next function. */
@@ -267,14 +273,19 @@ static void run_off(struct walk *walk, struct arrival *arrival)
 	/* A compiler leaves such an end where it knows that control never gets. */
 	if (!arrival->state.sp && extent.symbol && part_for(body, code.address)) {
 		arrival->address = code.address;
-		g_array_append_val(walk->pending, *arrival);
+		enqueue(walk, QUEUE_JUMPS, *arrival);
 	}
 }
 
 static void run_on(struct walk *walk, struct arrival arrival)
 {
 	struct body *body = walk->body;
+	const struct step *from = arrival.by_jump ? NULL : body_step(body, arrival.from);
 	struct part *part = body_part_at(body, arrival.address);
+	/* What follows a call at the very end of a part is not its continuation. */
+	if (from && instruction_is_call(&from->instruction) &&
+	    part != body_part_at(body, from->instruction.address))
+		return;
 	while (part && code_holds(part->extent.code, arrival.address)) {
 		uint32_t number = part->steps[arrival.address - part->extent.code.address];
 		bool seen = number && body_step(body, number)->instruction.address == arrival.address;
@@ -290,10 +301,14 @@ static void run_on(struct walk *walk, struct arrival arrival)
 			follow_jump(walk, number, after);
 			part = body_part_at(body, arrival.address);
 		}
-		if (!instruction_falls_through(instruction) ||
-		    (instruction_is_call(instruction) && !follow_call(walk, step)))
+		if (!instruction_falls_through(instruction))
 			return;
 		arrival = (struct arrival){ instruction_end(instruction), after, number };
+		if (instruction_is_call(instruction)) {
+			if (follow_call(walk, step))
+				enqueue(walk, is_doubted(walk, step) ? QUEUE_DOUBTED : QUEUE_RETURNS, arrival);
+			return;
+		}
 	}
 	run_off(walk, &arrival);
 }
@@ -302,9 +317,12 @@ void walk_from(struct walk *walk, uint64_t address, struct stack_state state)
 {
 	if (part_for(walk->body, address))
 		run_on(walk, (struct arrival){ address, state });
-	while (walk->pending->len && !walk->must_restart) {
-		struct arrival next = g_array_index(walk->pending, struct arrival, --walk->pending->len);
-		run_on(walk, next);
+	for (size_t kind = 0; kind < QUEUE_KINDS && !walk->must_restart; kind++) {
+		struct queue *queue = &walk->queues[kind];
+		if (queue->taken < queue->arrivals->len) {
+			run_on(walk, g_array_index(queue->arrivals, struct arrival, queue->taken++));
+			kind = -1;
+		}
 	}
 }
 
@@ -357,7 +375,8 @@ static void walk_body(struct walk *walk)
 	struct body *body = walk->body;
 	do {
 		walk->must_restart = body->undecodable = false;
-		g_array_set_size(walk->pending, 0);
+		for (size_t kind = 0; kind < QUEUE_KINDS; kind++)
+			walk->queues[kind].taken = walk->queues[kind].arrivals->len;
 		g_array_set_size(body->steps, 0);
 		g_array_set_size(body->parts, 0);
 		walk_from(walk, body->entry, (struct stack_state){ 0, OFFSET_UNKNOWN });
@@ -380,9 +399,13 @@ struct body *body_read(struct module *module, uint64_t entry)
 	body->parts = g_array_new(false, false, sizeof(struct part));
 	g_array_set_clear_func(body->parts, clear_part);
 
-	g_autoptr(GArray) pending = g_array_new(false, false, sizeof(struct arrival));
-	g_autoptr(GArray) dead_ends = g_array_new(false, false, sizeof(uint64_t));
-	walk_body(&(struct walk){ body, pending, dead_ends });
+	g_autoptr(GArray) doubted_calls = g_array_new(false, false, sizeof(uint64_t));
+	struct walk walk = { body, doubted_calls };
+	for (size_t kind = 0; kind < QUEUE_KINDS; kind++)
+		walk.queues[kind].arrivals = g_array_new(false, false, sizeof(struct arrival));
+	walk_body(&walk);
+	for (size_t kind = 0; kind < QUEUE_KINDS; kind++)
+		g_array_unref(walk.queues[kind].arrivals);
 	return body->steps->len ? g_steal_pointer(&body) : NULL;
 }
 

@@ -57,9 +57,8 @@ static inline struct step *body_step(const struct body *body, uint32_t number)
 	return number ? &g_array_index(body->steps, struct step, number - 1) : NULL;
 }
 
-#define FOR_EACH_STEP(step, body)                                                                  \
-	for (struct step * (step) = body_step(body, 1);                                            \
-	     (step) <= body_step(body, (body)->steps->len); (step)++)
+#define FOR_EACH_STEP(each, body) \
+	for (struct step *(each) = body_step(body, 1); (each) <= body_step(body, (body)->steps->len); (each)++)
 
 /* The number of the step that has a byte at address, or 0. */
 uint32_t body_step_covering(const struct body *body, uint64_t address);

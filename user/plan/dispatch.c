@@ -7,6 +7,7 @@
 #include "plan/walk.h"
 
 #define LONGEST_TABLE 65536
+#define TABLE_LOOK_BACK 12
 
 struct dispatch {
 	struct walk *walk;
@@ -14,6 +15,8 @@ struct dispatch {
 	struct stack_state state; /* at the first jump that stays inside */
 	unsigned jumps, tables;
 	struct id_map seen_tables;
+	struct id_map boundaries; /* of the instructions in gaps that are code */
+	struct id_map named;	  /* addresses that an operand in a gap names */
 	GArray *data; /* addresses inside the function that an operand names */
 	uint32_t examined_steps;
 };
@@ -162,11 +165,15 @@ static bool read_gap(struct dispatch *dispatch, struct code gap, GArray *starts)
 {
 	struct body *body = dispatch->body;
 	struct instruction instruction = { 0 };
+	g_autoptr(GArray) boundaries = g_array_new(false, false, sizeof(uint64_t));
 	for (bool at_start = true; gap.size; gap = code_from(gap, instruction_end(&instruction))) {
 		if (!decode(body->module->decoder, gap, &instruction) ||
 		    (instruction.operation == OPERATION_UNLIKELY && !is_padding(&instruction)) ||
 		    (instruction_is_jump(&instruction) && !lands_well(body, &instruction)))
 			return false;
+		if (instruction.target && instruction.flow == FLOW_NEXT)
+			*id_map_slot(&dispatch->named, instruction.target) = 1;
+		g_array_append_val(boundaries, instruction.address);
 		if (at_start && is_padding(&instruction))
 			continue;
 		if (at_start)
@@ -174,6 +181,8 @@ static bool read_gap(struct dispatch *dispatch, struct code gap, GArray *starts)
 		at_start = !instruction_falls_through(&instruction) ||
 			   instruction_is_call(&instruction);
 	}
+	for (size_t i = 0; i < boundaries->len; i++)
+		*id_map_slot(&dispatch->boundaries, g_array_index(boundaries, uint64_t, i)) = 1;
 	return true;
 }
 
@@ -220,20 +229,16 @@ static bool has_escaping_jump(const struct body *body)
 	return false;
 }
 
-static void walk_blocks(struct dispatch *dispatch, GArray *starts)
+static bool is_proven(const struct dispatch *dispatch, uint64_t address)
 {
-	for (size_t i = 0; i < starts->len; i++) {
-		uint64_t start = g_array_index(starts, uint64_t, i);
-		if (!body_step_covering(dispatch->body, start))
-			walk_from(dispatch->walk, start, dispatch->state);
-	}
+	return id_map_get(&dispatch->boundaries, address);
 }
 
 /*
- * A table's end is not known, so its entries only confirm instructions that are found already, but
- * for .cold cases, and for a table in the midst of the function, which ends where code begins.
+ * A table's end is not known, so it is read while its entries are instructions that are proven
+ * otherwise. Only a table in the midst of the function, which ends where code begins, is proof.
  */
-static void read_table(struct dispatch *dispatch, uint64_t address)
+static void read_table(struct dispatch *dispatch, uint64_t address, struct stack_state state)
 {
 	struct body *body = dispatch->body;
 	struct code table = module_bytes(body->module, address);
@@ -244,24 +249,54 @@ static void read_table(struct dispatch *dispatch, uint64_t address)
 	dispatch->tables++;
 	bool inside = body_part_at(body, address);
 	for (size_t i = 0; i < LONGEST_TABLE && !body_step_covering(body, address + i * width); i++) {
+		if (i && id_map_get(&dispatch->named, address + i * width))
+			break;
 		uint64_t entry = table_entry(table, width, i);
 		struct step *step = body_step(body, body_step_covering(body, entry));
 		if (step && step->instruction.address == entry)
 			step->flags |= STEP_ENTERED;
-		else if (!step && ((inside && is_in_entry_part(body, entry)) ||
-				   is_cold_case(body, entry)))
-			walk_from(dispatch->walk, entry, dispatch->state);
+		else if (!step && (is_proven(dispatch, entry) || is_cold_case(body, entry) ||
+				   (inside && is_in_entry_part(body, entry))))
+			walk_from(dispatch->walk, entry, state);
 		else if (inside || !body_part_at(body, entry))
 			break;
 	}
 }
 
-static void read_tables(struct dispatch *dispatch)
+/* The cases of a switch have the stack state of its jump; two switches may differ in that. */
+static void read_table_of(struct dispatch *dispatch, const struct step *jump)
+{
+	const struct step *step = jump;
+	struct stack_state state = jump->before;
+	for (int i = 0; step && i < TABLE_LOOK_BACK; i++) {
+		uint64_t address = step->instruction.target;
+		if (names_data(step) &&
+		    table_width(dispatch->body, module_bytes(dispatch->body->module, address))) {
+			read_table(dispatch, address, state);
+			return;
+		}
+		step = body_step(dispatch->body, step->previous);
+	}
+}
+
+static void read_tables(struct dispatch *dispatch, bool by_jumps)
 {
 	for (uint32_t number = 1; number <= dispatch->body->steps->len; number++) {
+		examine_new_steps(dispatch);
 		const struct step *step = body_step(dispatch->body, number);
-		if (names_data(step))
-			read_table(dispatch, step->instruction.target);
+		if (by_jumps && step->flags & STEP_DISPATCHES)
+			read_table_of(dispatch, step);
+		else if (!by_jumps && names_data(step))
+			read_table(dispatch, step->instruction.target, dispatch->state);
+	}
+}
+
+static void walk_blocks(struct dispatch *dispatch, GArray *starts)
+{
+	for (size_t i = 0; i < starts->len; i++) {
+		uint64_t start = g_array_index(starts, uint64_t, i);
+		if (!body_step_covering(dispatch->body, start))
+			walk_from(dispatch->walk, start, dispatch->state);
 	}
 }
 
@@ -273,25 +308,42 @@ static void assume_entered(struct body *body)
 			step->flags |= STEP_ENTERED;
 }
 
+/* A Go function that recovers from a panic goes on in a block to which only the runtime jumps. */
+static bool is_compiled_go(const struct body *body)
+{
+	const struct symbol *symbol = body_part_at(body, body->entry)->extent.symbol;
+	return symbol && (symbol->flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY)) == SYMBOL_GO;
+}
+
+static void walk_gaps(struct dispatch *dispatch)
+{
+	struct body *body = dispatch->body;
+	bool doubtful = false;
+	g_autoptr(GArray) starts = find_blocks(dispatch, &doubtful);
+	if (!dispatch->jumps && starts->len && !is_compiled_go(body))
+		reconsider_escapes(dispatch);
+	if (dispatch->jumps)
+		read_tables(dispatch, true);
+	if (dispatch->jumps || is_compiled_go(body))
+		walk_blocks(dispatch, starts);
+	examine_new_steps(dispatch);
+	if (dispatch->jumps)
+		read_tables(dispatch, false);
+	if (dispatch->tables < dispatch->jumps) {
+		assume_entered(body);
+		body->incomplete = doubtful;
+	}
+}
+
 void walk_dispatches(struct walk *walk)
 {
 	struct body *body = walk->body;
 	g_autoptr(GArray) data = g_array_new(false, false, sizeof(uint64_t));
-	struct dispatch dispatch = { .walk = walk, .body = body, .data = data };
+	struct dispatch dispatch = { walk, body, { OFFSET_UNKNOWN, OFFSET_UNKNOWN }, .data = data };
 	examine_new_steps(&dispatch);
-	if (!dispatch.jumps && !has_escaping_jump(body))
-		return;
-	bool doubtful = false;
-	g_autoptr(GArray) starts = find_blocks(&dispatch, &doubtful);
-	if (!dispatch.jumps && starts->len)
-		reconsider_escapes(&dispatch);
-	if (!dispatch.jumps)
-		return;
-	walk_blocks(&dispatch, starts);
-	read_tables(&dispatch);
-	examine_new_steps(&dispatch);
-	if (dispatch.tables < dispatch.jumps)
-		assume_entered(body);
-	body->incomplete = (doubtful && dispatch.tables < dispatch.jumps);
+	if (dispatch.jumps || has_escaping_jump(body) || is_compiled_go(body))
+		walk_gaps(&dispatch);
 	id_map_clear(&dispatch.seen_tables);
+	id_map_clear(&dispatch.boundaries);
+	id_map_clear(&dispatch.named);
 }

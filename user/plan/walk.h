@@ -3,10 +3,21 @@
 
 #include "plan/body.h"
 
+/* Surer ways are followed first, so that theirs is the stack state that a step gets. */
+enum queue_kind {
+	QUEUE_JUMPS,
+	QUEUE_RETURNS, /* from calls */
+	QUEUE_DOUBTED, /* from calls that seem not to return */
+	QUEUE_KINDS,
+};
+
 struct walk {
 	struct body *body;
-	GArray *pending;
-	GArray *dead_ends; /* the addresses of calls that have turned out not to return */
+	GArray *doubted_calls; /* their addresses */
+	struct queue {
+		GArray *arrivals;
+		size_t taken;
+	} queues[QUEUE_KINDS];
 	bool must_restart;
 	bool guessing; /* stack states are guesses, which yield to what is known */
 };
