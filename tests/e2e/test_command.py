@@ -1,6 +1,7 @@
 """A started command is traced exactly, and cannot tell that it is."""
 import os
 import pwd
+import re
 import resource
 import shutil
 import signal
@@ -49,6 +50,11 @@ def test_programs_of_a_script_are_exact(program):
     assert calls() == 51
 
 
+def test_library_kept_across_exec_counts_once(program):
+    btprof("-f", "libc:pthread_barrier_init", "-o", "out.csv", "--", "env", "env", program, "park 0")
+    assert calls("pthread_barrier_init") == 1
+
+
 def test_spawned_programs_are_exact(program):
     Path("Makefile").write_text(f"all: a b c\na b c:\n\t{program} 'call 7'\n")
     btprof("-f", "puppet:work", "-o", "out.csv", "--", "make", "-j3")
@@ -88,7 +94,7 @@ def test_inherited_state_is_what_btprof_was_given():
                     ["ls", "/proc/self/fd"], ["env"]):
         alone = checked(*command, preexec_fn=prepare).stdout
         traced = btprof(*HELD, "--", *command, preexec_fn=prepare).stdout
-        assert traced.startswith(alone) and not traced[len(alone)].isdigit()
+        assert re.match(re.escape(alone) + r"[\d.]+ \w*s of ", traced)
 
 
 def test_ignored_signal_interrupts_nothing(program):

@@ -72,7 +72,7 @@ def test_planted_leaks_are_found_on_their_lines(program):
     for number, line in enumerate((PROGRAMS / "allocations.cc").read_text().splitlines(), 1):
         if "// leaks" in line:
             size = int(line.split()[-1]) / 1024
-            assert re.search(rf"{size:.3g} KiB +100 .*allocations.cc:{number}\b", leaks), leaks
+            assert re.search(rf"{size:.3g} KiB .* 100 .*allocations.cc:{number}\b", leaks), leaks
     assert "5000" not in leaks
 
 

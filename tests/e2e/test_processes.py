@@ -253,7 +253,7 @@ def test_fork_storm_leaves_the_target_unharmed(program):
             puppet.do("storm 3000", "call 10000")
             done = recording.stop()
     assert 10000 <= calls() <= 13000
-    assert calls() == 13000 or "missed" in done.stdout + done.stderr
+    assert calls() == 13000 or "before their probes" in done.stdout
 
 
 @pytest.mark.parametrize("count", [5, 8, 12, 16, 24, 32, 48, 64, 100])

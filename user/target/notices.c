@@ -22,7 +22,7 @@ struct notice {
 };
 
 struct notices {
-	GArray *queue;
+	GQueue queue;
 	GPtrArray *loading; /* processes that were told of as .loading */
 	GHashTable *notes;
 };
@@ -30,7 +30,7 @@ struct notices {
 struct notices *notices_create(void)
 {
 	struct notices *notices = g_new0(struct notices, 1);
-	notices->queue = g_array_new(false, false, sizeof(struct notice));
+
 	notices->loading = g_ptr_array_new();
 	notices->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return notices;
@@ -40,13 +40,13 @@ void notices_destroy(struct notices *notices)
 {
 	g_hash_table_unref(notices->notes);
 	g_ptr_array_unref(notices->loading);
-	g_array_unref(notices->queue);
+	g_queue_clear_full(&notices->queue, g_free);
 	g_free(notices);
 }
 
 static void add(struct notices *notices, struct notice notice)
 {
-	g_array_append_val(notices->queue, notice);
+	g_queue_push_tail(&notices->queue, g_memdup2(&notice, sizeof notice));
 }
 
 void notices_changed(struct notices *notices, struct process *process)
@@ -142,22 +142,29 @@ static void tell(struct notices *notices, struct notice notice, const struct tar
 	}
 }
 
-void notices_tell(struct notices *notices, const struct target_listener *listener)
+size_t notices_count(struct notices *notices)
 {
 	for (size_t i = 0; i < notices->loading->len; i++) {
 		struct process *process = notices->loading->pdata[i];
 		if (!process->queued && !is_still_loading(process))
 			notices_changed(notices, process);
 	}
-	for (size_t i = 0; i < notices->queue->len; i++)
-		tell(notices, g_array_index(notices->queue, struct notice, i), listener);
-	g_array_set_size(notices->queue, 0);
+	return notices->queue.length;
 }
 
-bool notices_expected(const struct notices *notices)
+void notices_tell_next(struct notices *notices, const struct target_listener *listener)
 {
+	g_autofree struct notice *next = g_queue_pop_head(&notices->queue);
+	tell(notices, *next, listener);
+}
+
+long notices_due_in(const struct notices *notices)
+{
+	if (notices->queue.length)
+		return 1;
+	/* Nothing tells when a loader that cannot be held is done, so it is asked again. */
 	for (size_t i = 0; i < notices->loading->len; i++)
 		if (!((const struct process *)notices->loading->pdata[i])->traced)
-			return true;
-	return false;
+			return MILLISECOND;
+	return 0;
 }

@@ -1,4 +1,4 @@
-/* What the listener has yet to hear, in order. Nothing but notices_tell() calls it. */
+/* What the listener has yet to hear, in order. Nothing but notices_tell_next() calls it. */
 #pragma once
 
 #include "target/image.h"
@@ -14,6 +14,8 @@ void notices_thread_renamed(struct notices *notices, uint32_t pid, uint32_t tid,
 /* Each text is told once. */
 void notices_note(struct notices *notices, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-void notices_tell(struct notices *notices, const struct target_listener *listener);
-/* Whether a process that cannot be held is about to have its libraries: tell again soon. */
-bool notices_expected(const struct notices *notices);
+/* How many there are to tell, counting the loaders that have finished meanwhile. */
+size_t notices_count(struct notices *notices);
+void notices_tell_next(struct notices *notices, const struct target_listener *listener);
+/* In how many ns there may be something to tell, or 0 if nothing is foreseen. */
+long notices_due_in(const struct notices *notices);

@@ -138,15 +138,23 @@ void target_close(struct target *target)
 	g_free(target);
 }
 
+static void wake_for_notices(struct target *target)
+{
+	struct itimerspec when = { .it_value.tv_nsec = notices_due_in(target->notices) };
+	timerfd_settime(target->timer, 0, &when, NULL);
+}
+
 static void tell(struct target *target)
 {
-	target->telling = true;
-	notices_tell(target->notices, &target->listener);
-	target->telling = false;
-	/* Nothing tells when a loader that cannot be held is done, so it is asked again. */
-	struct itimerspec again = { 0 };
-	again.it_value.tv_nsec = notices_expected(target->notices) ? MILLISECOND : 0;
-	timerfd_settime(target->timer, 0, &again, NULL);
+	for (size_t count = notices_count(target->notices); count; count--) {
+		/* The listener may be slow: waste none of its time on a process that has ended
+		 * since. */
+		census_catch_up(target->census, UINT64_MAX);
+		target->telling = true;
+		notices_tell_next(target->notices, &target->listener);
+		target->telling = false;
+	}
+	wake_for_notices(target);
 }
 
 bool target_listen(struct target *target, struct target_listener listener, GError **error)
