@@ -8,7 +8,7 @@ const volatile __u32 cost_before, emulated_after, stepped_after;
 const volatile __u32 unreported_limit;
 
 struct thread {
-	__u64 entered; /* the frame that the last hit saw start, if that is what it saw */
+	__u64 entered; /* a mix of frame and code, if the last hit saw a frame start */
 	__u64 began;   /* when the present hit began, or last wrote a record */
 	__u64 unreported;
 	__u64 ids;
@@ -67,12 +67,11 @@ static __always_inline struct call_key key_of(const struct thread *thread, __u64
 
 /* Reads the frame into thread->call if its code is wanted, or has had no verdict yet. */
 __noinline bool read_if_wanted(const struct python_runtime *runtime, struct thread *thread,
-			       __u64 frame)
+			       __u64 frame, __u64 code)
 {
 	if (!runtime || !thread)
 		return false;
 	struct python_frame *read = &thread->call.frame;
-	__u64 code = python_frame_code(runtime, frame);
 	read->code = python_code_id(runtime, thread->ids >> 32, code);
 	__u32 *verdict = bpf_map_lookup_elem(&shared_python_codes, &read->code);
 	if (verdict ? *verdict != PYTHON_WANTED
@@ -121,7 +120,7 @@ __noinline int exception_reached(const struct python_runtime *runtime, struct th
 	if (!runtime)
 		return 0;
 	close_call(thread, frame, PYTHON_CALL_UNWOUND);
-	if (!read_if_wanted(runtime, thread, frame))
+	if (!read_if_wanted(runtime, thread, frame, python_frame_code(runtime, frame)))
 		return 0;
 	open_call(runtime, thread, python_word(frame + runtime->at.frame_previous));
 	bool generator = python_frame_owner(runtime, frame) == PYTHON_OWNED_BY_GENERATOR;
@@ -137,20 +136,24 @@ __noinline bool handle_hit(const struct python_runtime *runtime, struct thread *
 		return false;
 	const struct python_offsets *at = &runtime->at;
 	__u64 frame = python_current_frame(runtime, thread->ids);
-	/* A specialised RESUME may fall back on the plain one, and so pass two probes. */
-	bool again = frame == thread->entered;
-	thread->entered = kind == PYTHON_RESUME ? frame : 0;
+	__u64 entered = thread->entered;
+	thread->entered = 0;
 	switch (kind) {
 	case PYTHON_EVALUATE:
-		if (!read_if_wanted(runtime, thread, argument))
+		if (!read_if_wanted(runtime, thread, argument,
+				    python_frame_code(runtime, argument)))
 			return false;
 		open_call(runtime, thread, frame);
 		return true;
-	case PYTHON_RESUME:
-		if (again || !read_if_wanted(runtime, thread, frame))
+	case PYTHON_RESUME: {
+		__u64 code = python_frame_code(runtime, frame);
+		/* A specialised RESUME may fall back on the plain one, and so pass two probes. */
+		thread->entered = python_mix(frame << 16, code);
+		if (thread->entered == entered || !read_if_wanted(runtime, thread, frame, code))
 			return false;
 		open_call(runtime, thread, python_word(frame + at->frame_previous));
 		return true;
+	}
 	case PYTHON_LEAVING:
 		close_call(thread, frame, PYTHON_CALL_UNWOUND);
 		close_call(thread, python_word(frame + at->frame_previous), 0);
@@ -200,7 +203,7 @@ int on_python_probe(struct pt_regs *regs)
 	}
 	thread->began = began;
 	thread->ids = ids;
-	thread->call.sp = PT_REGS_SP(regs);
+	thread->call.sp = PT_REGS_SP(regs) + (payload >> PYTHON_SITE_PUSHED_SHIFT);
 	thread->unreported += cost_before;
 	enum python_site_kind kind = payload & PYTHON_SITE_KIND;
 	__u64 first = PT_REGS_PARM1(regs), second = PT_REGS_PARM2(regs);

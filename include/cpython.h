@@ -119,6 +119,7 @@ enum python_site_kind {
 
 #define PYTHON_SITE_KIND 0xff
 #define PYTHON_SITE_STEPPED 0x100
+#define PYTHON_SITE_PUSHED_SHIFT 16 /* bytes to add to sp, so that all handlers agree on it */
 
 enum python_call_flag {
 	PYTHON_CALL_UNWOUND = 1,

@@ -32,7 +32,7 @@ static struct run_of_code run_from(const GArray *code, uint64_t address)
 }
 
 static bool add_site(struct finder *finder, const struct instruction *instruction, uint8_t kind,
-		     GError **error)
+		     uint16_t pushed, GError **error)
 {
 	if (instruction->probing == PROBING_NEVER)
 		return fail(error, "the kernel cannot probe its instruction at %#" PRIx64,
@@ -45,7 +45,7 @@ static bool add_site(struct finder *finder, const struct instruction *instructio
 			       fail(error, "two of its handlers share the code at %#" PRIx64,
 				    site->address);
 	}
-	struct python_site site = { instruction->address, kind,
+	struct python_site site = { instruction->address, pushed, kind,
 				    instruction->probing == PROBING_EMULATED };
 	g_array_append_val(finder->sites, site);
 	return true;
@@ -61,6 +61,29 @@ static const struct instruction *cheapest(struct run_of_code run, uint32_t kept)
 			break;
 	}
 	return run.first;
+}
+
+/* A handler begins by noting in the frame which instruction runs. The rest of the run, if so. */
+static struct run_of_code after_noting(const struct python_offsets *offsets, struct run_of_code run)
+{
+	for (const struct instruction *at = run.first; at + 1 < run.end && at->flow == FLOW_NEXT;
+	     at++)
+		if (at->operation == OPERATION_STORE && at->base != STACK_POINTER &&
+		    at->displacement == offsets->frame_instruction)
+			return (struct run_of_code){ at + 1, run.end };
+	return run;
+}
+
+static uint16_t pushed_before(const struct instruction *first, const struct instruction *site)
+{
+	int32_t change = 0;
+	for (const struct instruction *at = first; at < site; at++) {
+		change += at->stack_change;
+		if (at->operation == OPERATION_COPY && at->destination == STACK_POINTER &&
+		    at->base == STACK_POINTER)
+			change += at->displacement;
+	}
+	return CLAMP(-change, 0, UINT16_MAX);
 }
 
 enum frame_state {
@@ -111,17 +134,18 @@ static bool add_handler(struct finder *finder, const struct python_opcode *opcod
 	struct run_of_code run = run_from(apart ?: finder->interpreter->instructions, address);
 	if (!run.first)
 		return fail(error, "its handler of %s cannot be decoded", opcode->name);
-	const struct instruction *site =
-		cheapest(run, opcode->kind == PYTHON_RESUME ? REGISTER_BIT(STACK_POINTER) : 0);
+	const struct python_offsets *offsets = &finder->interpreter->at;
 	uint8_t kind = opcode->kind;
+	const struct instruction *site =
+		cheapest(kind == PYTHON_LEAVING ? run : after_noting(offsets, run), 0);
 	if (kind == PYTHON_LEAVING) {
-		enum frame_state state = frame_state_at(&finder->interpreter->at, run.first, site);
+		enum frame_state state = frame_state_at(offsets, run.first, site);
 		if (state == FRAME_POPPED)
 			kind = PYTHON_LEFT;
 		else if (state == FRAME_IN_DOUBT)
 			site = run.first;
 	}
-	return add_site(finder, site, kind, error);
+	return add_site(finder, site, kind, pushed_before(run.first, site), error);
 }
 
 static bool add_function_entry(struct finder *finder, const GArray *code, uint64_t address,
@@ -130,7 +154,7 @@ static bool add_function_entry(struct finder *finder, const GArray *code, uint64
 	struct run_of_code run = run_from(code, address);
 	if (!run.first)
 		return fail(error, "its function at %#" PRIx64 " cannot be decoded", address);
-	return add_site(finder, cheapest(run, ARGUMENT_REGISTERS), kind, error);
+	return add_site(finder, cheapest(run, ARGUMENT_REGISTERS), kind, 0, error);
 }
 
 static bool eval_calls(struct interpreter *interpreter, const char *name, uint64_t address)
@@ -199,12 +223,12 @@ static bool add_exit(struct finder *finder, struct run_of_code all, const struct
 	const struct instruction *before = start - 1;
 	if (exit->probing == PROBING_EMULATED || start == all.first ||
 	    (instruction_falls_through(before) && before->probing != PROBING_EMULATED))
-		return add_site(finder, exit, PYTHON_LEFT, error);
-	if (instruction_falls_through(before) && !add_site(finder, before, PYTHON_LEFT, error))
+		return add_site(finder, exit, PYTHON_LEFT, 0, error);
+	if (instruction_falls_through(before) && !add_site(finder, before, PYTHON_LEFT, 0, error))
 		return false;
 	for (const struct instruction *at = all.first; at < all.end; at++)
 		if (instruction_is_jump(at) && at->target >= start->address &&
-		    at->target <= exit->address && !add_site(finder, at, PYTHON_LEFT, error))
+		    at->target <= exit->address && !add_site(finder, at, PYTHON_LEFT, 0, error))
 			return false;
 	return true;
 }

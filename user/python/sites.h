@@ -5,7 +5,8 @@
 
 struct python_site {
 	uint64_t address;
-	uint8_t kind; /* enum python_site_kind */
+	uint16_t pushed; /* bytes by which sp lies lower than at the start of the handler */
+	uint8_t kind;	 /* enum python_site_kind */
 	bool emulated;
 };
 

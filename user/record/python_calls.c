@@ -143,7 +143,8 @@ bool python_calls_attach(struct python_calls *calls, struct python_process *proc
 		const struct python_site *site =
 			&g_array_index(build->sites, struct python_site, i);
 		binary_offset_of(build->interpreter->binary, site->address, &offsets[i]);
-		payloads[i] = site->kind | (site->emulated ? 0 : PYTHON_SITE_STEPPED);
+		payloads[i] = site->kind | (site->emulated ? 0 : PYTHON_SITE_STEPPED) |
+			      (uint64_t)site->pushed << PYTHON_SITE_PUSHED_SHIFT;
 	}
 	struct probe_request request = {
 		.program = calls->skeleton->progs.on_python_probe,
@@ -245,10 +246,13 @@ void python_calls_take(struct python_calls *calls, struct python_process *proces
 	} else if (record->site != PYTHON_COST_ALONE) {
 		uint32_t callers = id_map_remove(&calls->callers, record->tid);
 		struct python_code *code = python_process_code(process, record, call->frame.code);
-		if (code && code->wanted && record->site == PYTHON_RESUME)
-			begin_call(calls, process, &hit, code, callers);
-		else if (code && code->wanted)
+		if (!code || !code->wanted)
+			return;
+		/* From 3.15, making a generator expression passes a RESUME that is no call. */
+		if (record->site != PYTHON_RESUME)
 			take_exception(calls, process, &hit, code);
+		else if (call->frame.instruction >= code->first_traceable)
+			begin_call(calls, process, &hit, code, callers);
 	}
 }
 

@@ -54,8 +54,8 @@ static char *const *source_of(struct python_process *process, const char *path)
 		g_free(process->source_path);
 		g_strfreev(process->source);
 		process->source_path = g_strdup(path);
-		process->source = binary_read_source(process->build->interpreter->binary, path,
-						     process->recording->options->source_maps);
+		process->source = source_file_read(process->image->access, path,
+						   process->recording->options->source_maps);
 	}
 	return process->source;
 }
@@ -189,8 +189,9 @@ static struct python_code *begin_code(struct python_process *process,
 	}
 	forget_parts(code, PYTHON_PARTS);
 	*code = (struct python_code){ piece->code, .first_line = piece->first_line };
-	if (process->build->interpreter->at.code_first_traceable)
-		code->first_traceable = (int32_t)piece->first_traceable;
+	code->first_traceable = process->build->interpreter->at.code_first_traceable
+					? (int32_t)piece->first_traceable
+					: INT32_MIN;
 	for (size_t part = 0; part < PYTHON_PARTS; part++)
 		code->parts[part] = g_byte_array_new();
 	return code;
@@ -269,10 +270,8 @@ static void add_source(struct python_process *process, const struct python_code 
 	if (first == last && catalog_source_text(catalog, path, first))
 		return;
 	char *const *lines = source_of(process, code->file);
-	for (uint32_t line = 1; lines && lines[line - 1] && line <= last; line++)
-		if (line >= first)
-			catalog_add_source_line(
-				catalog, (struct source_line){ path, lines[line - 1], line });
+	if (lines)
+		source_lines_copy(catalog, path, lines, g_strv_length((char **)lines), first, last);
 }
 
 uint32_t python_code_location(struct python_process *process, struct python_code *code,
