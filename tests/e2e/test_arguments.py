@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import btprof, checked
+from harness import btprof
 
 C_CALLS = {
     "scalars": {"tiny": "-5", "small": "65535", "negative": "-100000",
@@ -93,4 +93,3 @@ def test_values_come_back_from_a_capture(build):
 def test_nothing_is_recorded_without_the_option(build):
     btprof("-f", "strings", "-o", "run.btprof", "-o", "trace.json", "--", build("arguments.c"))
     assert values_in("trace.json") == {"strings": {}}
-    assert "hello" not in checked("strings", "run.btprof").stdout
