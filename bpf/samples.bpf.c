@@ -10,7 +10,12 @@ int take_sample(void *context)
 		return 0;
 	/* The idle task is number 0. */
 	__u64 ids = task_ids(state, bpf_get_current_task_btf());
-	if (ids)
-		stack_emit(context, state, ids, RECORD_SAMPLE, 0, 0, 0, STACK_IN_KERNEL);
+	if (!ids)
+		return 0;
+	/* A breakpoint in the code just before shows that a probe has only now ended. */
+	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	__u64 code[2];
+	bpf_probe_read_user(code, sizeof code, (void *)USER_PC(user) - sizeof code);
+	stack_emit(context, state, ids, RECORD_SAMPLE, 0, code[0], code[1], STACK_IN_KERNEL);
 	return 0;
 }

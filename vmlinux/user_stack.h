@@ -17,6 +17,12 @@ struct task_struct___stack {
 #define PSR_MODE32_BIT 0x10
 #define XOL_AREA_SIZE 4096
 
+#ifdef BTPROF_ARCH_x86_64
+#define USER_PC(regs) ((regs)->ip)
+#else
+#define USER_PC(regs) ((regs)->pc)
+#endif
+
 enum {
 	BPF_RB_RING_SIZE = 1,
 };

@@ -137,3 +137,14 @@ def test_stacks_gives_callers_through_untraced_code(build):
     assert calls.weight("_start", "...", "main", "brief", "plain", "middle", "inlined", "spin") \
         == calls.weight() > 0, calls
     assert Table("out.csv")["spin"]["calls"] == 40
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("level", ["-O0", "-O2"], ids=["emulated", "stepped"])
+def test_time_in_probes_is_not_the_programs(build, level):
+    btprof(*OUTPUTS, "--cost", "samples", "-f", "probed", "--", build("probed_work.c", level),
+           400000)
+    stacks = Folded("out.folded")
+    assert stacks.share("probed") < 0.03 and stacks.share(CUT) < 0.01, stacks
+    assert stacks.share("first") == pytest.approx(0.5, abs=0.12), stacks
+    assert stacks.share("first") + stacks.share("second") > 0.94, stacks

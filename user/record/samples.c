@@ -2,7 +2,7 @@
 #include "base/system.h"
 #include "record/pairing.h"
 #include "record/programs.h"
-#include "record/stacks.h"
+#include "record/samples_probes.h"
 
 #include "samples.skel.h"
 
@@ -11,7 +11,8 @@
 struct samples {
 	struct recording *recording;
 	struct samples_bpf *skeleton;
-	GArray *events; /* their fds */
+	struct probe_detector *detector; /* NULL if this run sets no probes */
+	GArray *events;			 /* their fds */
 	uint32_t period;
 };
 
@@ -22,6 +23,9 @@ static bool samples_create(struct recording *recording, void **self, GError **er
 	struct samples *samples = *self = g_new0(struct samples, 1);
 	samples->recording = recording;
 	samples->period = SECOND / recording->options->frequency;
+	if (recording->options->memory ||
+	    (recording->options->patterns && recording->options->patterns->len))
+		samples->detector = probe_detector_create(recording->catalog);
 	samples->skeleton = samples_bpf__open();
 	return programs_load(recording->programs,
 			     samples->skeleton ? samples->skeleton->skeleton : NULL, "sampling",
@@ -50,9 +54,13 @@ static void samples_record(void *self, struct image *image, const struct record 
 	struct samples *samples = self;
 	struct recording *recording = samples->recording;
 	struct resolved_stack resolved = stacks_resolve(recording->stacks, image, record, size);
+	bool in_probe =
+		samples->detector &&
+		probe_detector_caught(samples->detector, image, (const struct stack_record *)record,
+				      size, resolved.stack);
 	struct event event = {
 		.kind = EVENT_SAMPLE,
-		.flags = resolved.in_probe ? SAMPLE_IN_PROBE : 0,
+		.flags = in_probe ? SAMPLE_IN_PROBE : 0,
 		.track = pairing_track(recording->pairing, image, record, resolved.goroutine),
 		.time = record->time,
 		.sample = { resolved.stack, samples->period },
@@ -66,6 +74,7 @@ static void samples_destroy(void *self)
 	for (guint i = 0; samples->events && i < samples->events->len; i++)
 		close(g_array_index(samples->events, int, i));
 	g_clear_pointer(&samples->events, g_array_unref);
+	g_clear_pointer(&samples->detector, probe_detector_destroy);
 	samples_bpf__destroy(samples->skeleton);
 	g_free(samples);
 }

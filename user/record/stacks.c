@@ -6,19 +6,12 @@
 #include "record/stacks_copies.h"
 #include "record/stacks_walk.h"
 
-/* The kernel is handling a uprobe while one of these is on its stack. */
-static const char *const probe_entries[] = {
-	"asm_exc_int3",		"asm_exc_debug",     "__x64_sys_uretprobe",  "__x64_sys_uprobe",
-	"__ia32_sys_uretprobe", "__ia32_sys_uprobe", "uprobe_notify_resume",
-};
-
 struct stacks {
 	struct recording *recording;
 	struct stack_tables *tables;
 	struct stack_copies *copies;
-	GArray *addresses;	   /* of the stack at hand, innermost first */
-	GHashTable *probe_entries; /* interned names; empty if this run sets no probes */
-	const char *scheduler;	   /* interned */
+	GArray *addresses;     /* of the stack at hand, innermost first */
+	const char *scheduler; /* interned */
 	bool eager;
 };
 
@@ -38,12 +31,6 @@ struct stacks *stacks_create(struct recording *recording, GError **error)
 	stacks->copies = copies;
 	stacks->addresses = g_array_new(false, false, sizeof(uint64_t));
 	stacks->scheduler = catalog_string(recording->catalog, "__schedule");
-	stacks->probe_entries = g_hash_table_new(NULL, NULL);
-	if (options->memory || (options->patterns && options->patterns->len))
-		for (size_t i = 0; i < G_N_ELEMENTS(probe_entries); i++)
-			g_hash_table_add(
-				stacks->probe_entries,
-				(void *)catalog_string(recording->catalog, probe_entries[i]));
 	/* Probes and context switches can ask for stacks far faster than copies of them could be
 	 * carried. */
 	stacks->eager =
@@ -57,7 +44,6 @@ void stacks_destroy(struct stacks *stacks)
 		return;
 	stack_tables_destroy(stacks->tables);
 	stack_copies_destroy(stacks->copies);
-	g_hash_table_unref(stacks->probe_entries);
 	g_array_unref(stacks->addresses);
 	g_free(stacks);
 }
@@ -148,7 +134,6 @@ static void name_kernel_frames(struct stacks *stacks, const struct stack_record 
 		const char *name =
 			catalog_function(catalog, catalog_location(catalog, location)->function)
 				->name;
-		resolved->in_probe |= g_hash_table_contains(stacks->probe_entries, name);
 		/* Beyond it lie only the tracepoint's frames. */
 		if (record->header.kind == RECORD_WAIT && name == stacks->scheduler)
 			return;
@@ -174,7 +159,6 @@ static struct resolved_stack name_frames(struct stacks *stacks, struct image *im
 {
 	struct resolved_stack resolved = {
 		.stack = name_user_frames(stacks, image, record, skipped, whole),
-		.in_probe = record->in_probe && g_hash_table_size(stacks->probe_entries),
 	};
 	if (stacks->addresses->len &&
 	    is_go_code(image, g_array_index(stacks->addresses, uint64_t, 0), record->header.time))

@@ -16,7 +16,6 @@ void stacks_take_copy(struct stacks *stacks, const struct record *record, size_t
 struct resolved_stack {
 	uint32_t stack;	    /* begins with CUT_STACK_NAME if it is not whole */
 	uint64_t goroutine; /* for pairing_track() */
-	bool in_probe;
 };
 
 /* For a record that stack_emit() wrote. */
