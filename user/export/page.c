@@ -46,8 +46,7 @@ int text_width(const char *text)
 	return width;
 }
 
-/* The end of the longest start of text that fits. */
-static const char *end_of_fit(const char *text, int width)
+const char *text_fit(const char *text, int width)
 {
 	for (; *text && character_width(text) <= width; text = g_utf8_next_char(text))
 		width -= character_width(text);
@@ -56,10 +55,10 @@ static const char *end_of_fit(const char *text, int width)
 
 static char *cut_at_end(const char *text, int width)
 {
-	if (!*end_of_fit(text, width))
+	if (!*text_fit(text, width))
 		return g_strdup(text);
 	return g_strdup_printf("%.*s" ELLIPSIS,
-			       (int)(end_of_fit(text, width - ELLIPSIS_WIDTH) - text), text);
+			       (int)(text_fit(text, width - ELLIPSIS_WIDTH) - text), text);
 }
 
 /* Replaces what stands in brackets. Go's "main.(*T).Get" and unbalanced names stay whole. */
@@ -110,18 +109,32 @@ char *source_place(const struct catalog *catalog, uint32_t function, const char 
 	return *file && line ? g_strdup_printf("%s:%u", name, line) : g_strdup(name);
 }
 
+const char *style_code(enum style style)
+{
+	static const char *const codes[STYLES] = {
+		[STYLE_PLAIN] = "\033[0m", [STYLE_BOLD] = "\033[1m", [STYLE_DIM] = "\033[2m",
+		[STYLE_NAME] = "\033[36m", [STYLE_WARNING] = "\033[33m",
+	};
+	return codes[style];
+}
+
+const char *style_read(const char *text, enum style *style)
+{
+	for (enum style each = 0; each < STYLES; each++) {
+		if (g_str_has_prefix(text, style_code(each))) {
+			*style = each;
+			return text + strlen(style_code(each));
+		}
+	}
+	return text;
+}
+
 static void append_styled(struct page *page, enum style style, const char *text, ssize_t length)
 {
-	static const char *const codes[] = {
-		[STYLE_BOLD] = "\033[1m",
-		[STYLE_DIM] = "\033[2m",
-		[STYLE_NAME] = "\033[36m",
-		[STYLE_WARNING] = "\033[33m",
-	};
 	bool styled = page->colour && style != STYLE_PLAIN;
-	g_string_append(page->text, styled ? codes[style] : "");
+	g_string_append(page->text, styled ? style_code(style) : "");
 	g_string_append_len(page->text, text, length);
-	g_string_append(page->text, styled ? "\033[0m" : "");
+	g_string_append(page->text, styled ? style_code(STYLE_PLAIN) : "");
 }
 
 static void pad(struct page *page, int columns)
@@ -141,7 +154,7 @@ static void end_line(struct page *page)
 static void wrap(struct page *page, int indent, enum style style, const char *text)
 {
 	for (int hang = 0; *text; hang = 2) {
-		const char *end = end_of_fit(text, page->width - indent - hang);
+		const char *end = text_fit(text, page->width - indent - hang);
 		const char *space = *end ? memrchr(text, ' ', end - text + 1) : end;
 		end = space && space > text ? space : strchrnul(text + 1, ' ');
 		pad(page, indent + hang);

@@ -21,11 +21,22 @@ enum style {
 	STYLE_BOLD,
 	STYLE_DIM,
 	STYLE_NAME,
-	STYLE_WARNING
-};
+	STYLE_WARNING, STYLES };
+
+/* The escape sequence that begins a style in a coloured page. */
+const char *style_code(enum style style);
+/* Passes over such a sequence, if text begins with one. */
+const char *style_read(const char *text, enum style *style);
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
 
 /* The terminal columns that text takes. */
 int text_width(const char *text);
+/* The end of the longest start of text that fits in width. */
+const char *text_fit(const char *text, int width);
 /* Gives up parameters, then template arguments, then the name's start, until it fits. */
 char *name_shortened(const char *name, int width);
 /* "file.c:12", without folders; failing that, the function's object. */

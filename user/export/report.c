@@ -109,8 +109,8 @@ static void log_slow_call(void *self, struct slow_call *slow)
 	struct report *report = self;
 	if (slow->profile && !report->slow_error)
 		write_slow_call(report, slow, &report->slow_error);
-	if (!report->prints)
-		return;
+	if (!report->prints || report->options->screen_taken)
+return;
 	g_auto(Page) page = page_create(true);
 	/* The status line may be on the same terminal. */
 	const char *erase = page.colour ? "\r\033[K" : "";
@@ -295,7 +295,7 @@ static GError *print_views(const struct report *report)
 	struct export_job job = { .catalog = report->catalog, .options = report->options };
 	give_results(report, &job);
 	g_auto(Page) page = page_create(true);
-	view_report(&page, &job, !report->options->slow_directory);
+	view_report(&page, &job, !report->options->slow_directory || report->options->screen_taken);
 	print_page(&page, &failure);
 	return failure;
 }

@@ -34,7 +34,7 @@ struct tree_view {
 	const struct node *nodes;
 	struct grid *grid;
 	uint32_t root;
-	int deepest_indent;
+	int deepest_indent, step;
 	bool *shown;
 };
 
@@ -58,6 +58,11 @@ static void append_children(const struct tree_view *tree, uint32_t parent, GArra
 	}
 }
 
+static int level_of(const struct tree_view *tree, uint32_t id)
+{
+	return (int)(tree->nodes[id].depth - MAX(tree->nodes[tree->root].depth, 1));
+}
+
 /* Returns how many nodes did not fit. */
 static uint32_t choose_nodes(struct tree_view *tree, uint32_t limit)
 {
@@ -66,8 +71,13 @@ static uint32_t choose_nodes(struct tree_view *tree, uint32_t limit)
 	for (uint32_t i = 0; i < ids->len; i++)
 		append_children(tree, g_array_index(ids, uint32_t, i), ids);
 	g_array_sort_with_data(ids, heaviest_first, tree);
-	for (uint32_t i = 0; i < MIN(ids->len, limit); i++)
-		tree->shown[g_array_index(ids, uint32_t, i)] = true;
+	tree->step = 2;
+for (uint32_t i = 0; i < MIN(ids->len, limit); i++) {
+uint32_t id = g_array_index(ids, uint32_t, i);
+tree->shown[id] = true;
+if (level_of(tree, id) * 2 > tree->deepest_indent)
+tree->step = 1;
+}
 	return ids->len - MIN(ids->len, limit);
 }
 
@@ -83,9 +93,7 @@ static void add_node_row(const struct tree_view *tree, const struct node *node, 
 		grid_blank(tree->grid, "SELF");
 	}
 	add_stack_costs(tree->grid, node->total);
-	g_autofree char *prefix =
-		level <= tree->deepest_indent
-			? g_strdup_printf("%*s", level, "")
+	g_autofree char *prefix = level <= tree->deepest_indent ? g_strdup_printf("%*s", level * tree->step, "")
 			: g_strdup_printf("%*s[%d] ", tree->deepest_indent - 4, "", level);
 	grid_label(tree->grid,
 		   (struct label){ prefix, profile_function(tree->profile, node->function)->name,
@@ -96,7 +104,6 @@ static void add_tree_rows(struct tree_view *tree)
 {
 	g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	const struct node *root = &tree->nodes[tree->root];
 	g_array_append_val(pending, tree->root);
 	while (pending->len) {
 		uint32_t id = g_array_index(pending, uint32_t, pending->len - 1);
@@ -105,7 +112,7 @@ static void add_tree_rows(struct tree_view *tree)
 			continue;
 		if (id)
 			add_node_row(tree, &tree->nodes[id],
-				     (int)(tree->nodes[id].depth - MAX(root->depth, 1)));
+				     level_of(tree, id));
 		append_children(tree, id, g_array_set_size(children, 0));
 		g_array_sort_with_data(children, heaviest_first, tree);
 		for (uint32_t i = children->len; i > 0; i--)

@@ -107,8 +107,7 @@ static void view_basis(const struct view *view, const struct function_profile *r
 	g_autoptr(GString) basis = g_string_new(NULL);
 	if (row->total[COST_CALLS])
 		g_string_append_printf(basis, "%" PRIu64 " call%s took %s. ",
-				       row->total[COST_CALLS],
-				       row->total[COST_CALLS] == 1 ? "" : "s",
+				       row->total[COST_CALLS], plural(row->total[COST_CALLS]),
 				       text_duration((double)row->total[COST_TIME]).text);
 	if (run->frequency)
 		g_string_append_printf(basis,

@@ -219,8 +219,9 @@ void view_memory(const struct view *view)
 	const uint64_t *total = profile->total;
 	if (!(profile->catalog->run.features & RUN_MEMORY))
 		return;
-	page_heading(view->page, "Allocated: %s in %" PRIu64 " allocations",
-		     text_bytes((double)total[COST_ALLOCATED]).text, total[COST_ALLOCATIONS]);
+	page_heading(view->page, "Allocated: %s in %" PRIu64 " allocation%s",
+		     text_bytes((double)total[COST_ALLOCATED]).text, total[COST_ALLOCATIONS],
+		     plural(total[COST_ALLOCATIONS]));
 	if (!total[COST_ALLOCATIONS])
 		return;
 	struct keyed groups = keyed_of(struct group);
@@ -235,8 +236,9 @@ void view_memory(const struct view *view)
 	view_allocating_lines(view, &groups, COST_ALLOCATED, COST_ALLOCATIONS);
 	page_heading(view->page, "Live at the peak: %s", text_bytes((double)total[COST_PEAK]).text);
 	view_allocating_lines(view, &groups, COST_PEAK, COSTS);
-	page_heading(view->page, "Still live at the end (leaks): %s in %" PRIu64 " blocks",
-		     text_bytes((double)total[COST_LEAKED]).text, total[COST_LEAKED_BLOCKS]);
+	page_heading(view->page, "Still live at the end (leaks): %s in %" PRIu64 " block%s",
+		     text_bytes((double)total[COST_LEAKED]).text, total[COST_LEAKED_BLOCKS],
+		     plural(total[COST_LEAKED_BLOCKS]));
 	view_allocating_lines(view, &groups, COST_LEAKED, COST_LEAKED_BLOCKS);
 	keyed_clear(&groups);
 	view_allocating_functions(view);

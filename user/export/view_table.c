@@ -130,7 +130,7 @@ void view_hotspots(const struct view *view)
 		grid_function(grid, view->profile, row, NULL);
 	}
 	page_heading(view->page, "Hotspots, estimated from %" PRIu64 " sample%s (~%s of CPU)",
-		     total[COST_SAMPLES], total[COST_SAMPLES] == 1 ? "" : "s",
+		     total[COST_SAMPLES], plural(total[COST_SAMPLES]),
 		     text_duration((double)total[COST_CPU]).text);
 	page_grid(view->page, 0, grid);
 	page_hidden(view->page, hidden, "functions");
@@ -192,7 +192,7 @@ static void view_slow_calls(const struct view *view, const struct slow_calls *sl
 		return;
 	}
 	page_heading(view->page, "%" PRIu64 " call%s took %s or more; the slowest took %s",
-		     slow->count, slow->count == 1 ? "" : "s", threshold.text,
+		     slow->count, plural(slow->count), threshold.text,
 		     text_duration((double)slow->longest).text);
 	if (slow->count > calls->len)
 		page_paragraph(view->page, 0, STYLE_WARNING,

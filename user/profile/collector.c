@@ -203,6 +203,13 @@ static inline void charge_interval(struct collector *collector, struct lane *lan
 	lane->time += elapsed;
 }
 
+/* A call that was ended, only to be opened again under other parents, is not unfinished. */
+static void resume(struct function_tally *tally)
+{
+	if (tally->ends[EXIT_UNFINISHED] && !--tally->ends[EXIT_UNFINISHED])
+		tally->longest_unfinished = 0;
+}
+
 static inline void enter(struct collector *collector, const struct event *event)
 {
 	struct lane *lane = lane_of(collector, event);
@@ -227,7 +234,9 @@ static inline void enter(struct collector *collector, const struct event *event)
 	bool continued = event->flags & ENTER_CONTINUED;
 	*openness = OPEN;
 	struct site *site = site_for(collector, outer, event);
-	site->calls += !continued;
+	if (continued && event->time > collector->begin)
+resume(site->tally);
+site->calls += !continued;
 	site->outer_calls += outermost && !continued;
 	lane->depth++;
 	lane->calls[lane->depth - 1] = (struct open_call){
@@ -368,8 +377,6 @@ static void add_stack_cost(struct collector *collector, const struct event *even
 		add_wait(collector, lane, path, event);
 	else if (event->kind == EVENT_ALLOCATE)
 		heap_allocate(collector, path, event);
-	else if (event->kind == EVENT_HITS)
-		add_hits(collector, event);
 	else if (freed)
 		stack_tally_for(collector, path, event->heap.stack)->costs[COST_FREED] += freed;
 }
@@ -405,7 +412,10 @@ static void consume_rare(struct collector *collector, const struct event *event)
 	case EVENT_LOSS:
 		collector->lost[MIN(event->flags, LOSS_OTHER)] += event->loss.count;
 		break;
-	case EVENT_PROBES:
+	case EVENT_HITS:
+add_hits(collector, event);
+break;
+case EVENT_PROBES:
 		change_probes(collector, event);
 		break;
 	default:
