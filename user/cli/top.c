@@ -24,11 +24,11 @@ struct top {
 	int signals;
 	struct held_output held;
 	struct session *session;
-	struct activity *activity;
+	struct live *live;
 	struct recent *recent;
 	struct screen *screen;
 	struct recorder_status status; /* at the last update */
-	GArray *first_events; /* those that came before session_start() returned */
+	GArray *first_events;	       /* those that came before session_start() returned */
 };
 
 static void divert(struct held_output *held, int standard, int to)
@@ -51,7 +51,8 @@ static void restore(struct held_output *held)
 static void show_held_output(struct held_output *held)
 {
 	char buffer[BUFSIZ];
-	for (ssize_t size; (size = pread(fileno(held->file), buffer, sizeof buffer, held->shown)) > 0;
+	for (ssize_t size;
+	     (size = pread(fileno(held->file), buffer, sizeof buffer, held->shown)) > 0;
 	     held->shown += size)
 		fwrite(buffer, 1, size, stderr);
 }
@@ -70,31 +71,35 @@ static struct target *open_target(struct top *top, GError **error)
 static void consume(void *self, const struct event *events, size_t count)
 {
 	struct top *top = self;
-	if (!top->activity) {
+	if (!top->live) {
 		g_array_append_vals(top->first_events, events, count);
 		return;
 	}
-	activity_consume(top->activity, events, count);
+	live_consume(top->live, events, count);
 	recent_consume(top->recent, events, count);
 }
 
 static void update(struct top *top, uint64_t now)
 {
 	struct recorder_status status = recorder_status(top->session->recorder);
-	double elapsed = (double)(now - top->activity->updated);
-	activity_update(top->activity, now);
-	const struct profile *profile = top->activity->profile;
+	double elapsed = (double)(now - top->live->updated);
+	live_update(top->live, now);
+	const struct profile *profile = top->live->profile;
 	g_autoptr(GString) summary = g_string_new(NULL);
 	g_string_printf(summary, "%.0f s", (double)(now - top->session->started) / SECOND);
 	if (profile->catalog->run.frequency)
-		g_string_append_printf(summary, ", CPU ~%.0f%%", 100 * top->activity->cpu_rate / SECOND);
+		g_string_append_printf(summary, ", CPU ~%.0f%%",
+				       100 * top->live->cpu_rate / SECOND);
 	if (profile->resident_count)
-		g_string_append_printf(summary, ", %s",
-			text_bytes((double)profile->resident[profile->resident_count - 1].bytes).text);
-	g_string_append_printf(summary, ", %s calls/s, probes cost %.1f%% of a CPU, %s lost",
-			       text_count((double)(status.calls - top->status.calls) * SECOND / elapsed).text,
-			       100 * (double)(status.overhead - top->status.overhead) / elapsed,
-			       text_count((double)status.lost).text);
+		g_string_append_printf(
+			summary, ", %s",
+			text_bytes((double)profile->resident[profile->resident_count - 1].bytes)
+				.text);
+	g_string_append_printf(
+		summary, ", %s calls/s, probes cost %.1f%% of a CPU, %s lost",
+		text_count((double)(status.calls - top->status.calls) * SECOND / elapsed).text,
+		100 * (double)(status.overhead - top->status.overhead) / elapsed,
+		text_count((double)status.lost).text);
 	top->status = status;
 	screen_update(top->screen, summary->str);
 }
@@ -109,7 +114,8 @@ static void save(struct top *top)
 		screen_say(top->screen, "%s", error->message);
 		return;
 	}
-	screen_say(top->screen, "Saved the last %s in %s", text_duration((double)length).text, path);
+	screen_say(top->screen, "Saved the last %s in %s", text_duration((double)length).text,
+		   path);
 	g_ptr_array_add(top->session->written, g_steal_pointer(&path));
 }
 
@@ -117,12 +123,12 @@ static void toggle_tracing(struct top *top)
 {
 	g_autoptr(GError) error = NULL;
 	const struct function_profile *row = screen_selection(top->screen);
-	bool traced = !activity_of(top->activity, row->function)->traced;
+	bool traced = !live_function(top->live, row->function)->traced;
 	if (!recorder_set_traced(top->session->recorder, row->function, traced, &error)) {
 		screen_say(top->screen, "%s", error->message);
 		return;
 	}
-	struct function_activity *function = activity_of(top->activity, row->function);
+	struct live_function *function = live_function(top->live, row->function);
 	function->traced = traced;
 	function->switched = true;
 	screen_say(top->screen, "%s %s", traced ? "Tracing" : "No longer tracing", row->name);
@@ -152,7 +158,7 @@ static void watch(struct top *top, GError **error)
 		if (resized)
 			screen_resize(top->screen);
 		uint64_t now = monotonic_now();
-		if (now - top->activity->updated >= SECOND)
+		if (now - top->live->updated >= SECOND)
 			update(top, now);
 		struct pollfd wakers[] = { { STDIN_FILENO, POLLIN },
 					   { top->signals, POLLIN },
@@ -176,10 +182,10 @@ static bool run_session(struct top *top, GError **error)
 		return false;
 	}
 	top->session = session;
-	top->activity = activity_create(session->catalog, top->settings->report.raw);
+	top->live = live_create(session->catalog, top->settings->report.raw);
 	top->recent = recent_create(session->catalog);
 	consume(top, (const void *)first_events->data, first_events->len);
-	top->screen = screen_open(top->activity, error);
+	top->screen = screen_open(top->live, error);
 	if (top->screen) {
 		divert(&top->held, STDERR_FILENO, fileno(top->held.file));
 		watch(top, error);
@@ -192,7 +198,7 @@ static bool run_session(struct top *top, GError **error)
 	bool finished = session_finish(session, error);
 	status_say_written(session);
 	recent_destroy(top->recent);
-	activity_destroy(top->activity);
+	live_destroy(top->live);
 	return finished;
 }
 

@@ -112,7 +112,7 @@ char *source_place(const struct catalog *catalog, uint32_t function, const char 
 const char *style_code(enum style style)
 {
 	static const char *const codes[STYLES] = {
-		[STYLE_PLAIN] = "\033[0m", [STYLE_BOLD] = "\033[1m", [STYLE_DIM] = "\033[2m",
+		[STYLE_PLAIN] = "\033[0m", [STYLE_BOLD] = "\033[1m",	 [STYLE_DIM] = "\033[2m",
 		[STYLE_NAME] = "\033[36m", [STYLE_WARNING] = "\033[33m",
 	};
 	return codes[style];

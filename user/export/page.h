@@ -21,7 +21,9 @@ enum style {
 	STYLE_BOLD,
 	STYLE_DIM,
 	STYLE_NAME,
-	STYLE_WARNING, STYLES };
+	STYLE_WARNING,
+	STYLES
+};
 
 /* The escape sequence that begins a style in a coloured page. */
 const char *style_code(enum style style);

@@ -110,7 +110,7 @@ static void log_slow_call(void *self, struct slow_call *slow)
 	if (slow->profile && !report->slow_error)
 		write_slow_call(report, slow, &report->slow_error);
 	if (!report->prints || report->options->screen_taken)
-return;
+		return;
 	g_auto(Page) page = page_create(true);
 	/* The status line may be on the same terminal. */
 	const char *erase = page.colour ? "\r\033[K" : "";

@@ -17,8 +17,8 @@ struct report_options {
 	const char *slow_directory;
 	uint32_t slow_limit; /* 0 for the default */
 	bool quiet;	     /* no views on stdout */
-	bool screen_taken; /* print nothing before report_finish() */
-GData **carried;     /* as in struct export_job */
+	bool screen_taken;   /* print nothing before report_finish() */
+	GData **carried;     /* as in struct export_job */
 };
 
 /* Finds a bad format, sort key or unwritable path before anything is attached. Writes nothing. */

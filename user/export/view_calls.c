@@ -72,12 +72,12 @@ static uint32_t choose_nodes(struct tree_view *tree, uint32_t limit)
 		append_children(tree, g_array_index(ids, uint32_t, i), ids);
 	g_array_sort_with_data(ids, heaviest_first, tree);
 	tree->step = 2;
-for (uint32_t i = 0; i < MIN(ids->len, limit); i++) {
-uint32_t id = g_array_index(ids, uint32_t, i);
-tree->shown[id] = true;
-if (level_of(tree, id) * 2 > tree->deepest_indent)
-tree->step = 1;
-}
+	for (uint32_t i = 0; i < MIN(ids->len, limit); i++) {
+		uint32_t id = g_array_index(ids, uint32_t, i);
+		tree->shown[id] = true;
+		if (level_of(tree, id) * 2 > tree->deepest_indent)
+			tree->step = 1;
+	}
 	return ids->len - MIN(ids->len, limit);
 }
 
@@ -93,7 +93,9 @@ static void add_node_row(const struct tree_view *tree, const struct node *node, 
 		grid_blank(tree->grid, "SELF");
 	}
 	add_stack_costs(tree->grid, node->total);
-	g_autofree char *prefix = level <= tree->deepest_indent ? g_strdup_printf("%*s", level * tree->step, "")
+	g_autofree char *prefix =
+		level <= tree->deepest_indent
+			? g_strdup_printf("%*s", level * tree->step, "")
 			: g_strdup_printf("%*s[%d] ", tree->deepest_indent - 4, "", level);
 	grid_label(tree->grid,
 		   (struct label){ prefix, profile_function(tree->profile, node->function)->name,
@@ -111,8 +113,7 @@ static void add_tree_rows(struct tree_view *tree)
 		if (id && id != tree->root && !tree->shown[id])
 			continue;
 		if (id)
-			add_node_row(tree, &tree->nodes[id],
-				     level_of(tree, id));
+			add_node_row(tree, &tree->nodes[id], level_of(tree, id));
 		append_children(tree, id, g_array_set_size(children, 0));
 		g_array_sort_with_data(children, heaviest_first, tree);
 		for (uint32_t i = children->len; i > 0; i--)

@@ -235,8 +235,8 @@ static inline void enter(struct collector *collector, const struct event *event)
 	*openness = OPEN;
 	struct site *site = site_for(collector, outer, event);
 	if (continued && event->time > collector->begin)
-resume(site->tally);
-site->calls += !continued;
+		resume(site->tally);
+	site->calls += !continued;
 	site->outer_calls += outermost && !continued;
 	lane->depth++;
 	lane->calls[lane->depth - 1] = (struct open_call){
@@ -413,9 +413,9 @@ static void consume_rare(struct collector *collector, const struct event *event)
 		collector->lost[MIN(event->flags, LOSS_OTHER)] += event->loss.count;
 		break;
 	case EVENT_HITS:
-add_hits(collector, event);
-break;
-case EVENT_PROBES:
+		add_hits(collector, event);
+		break;
+	case EVENT_PROBES:
 		change_probes(collector, event);
 		break;
 	default:

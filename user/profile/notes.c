@@ -76,8 +76,8 @@ void add_run_notes(const struct collector *collector, struct profile *profile)
 		add_note(profile, "Samples with a cut stack: %" PRIu64 " of %" PRIu64 ".",
 			 profile->cut_samples, profile->total[COST_SAMPLES]);
 	if (collector_has_within(collector) && keyed_count(&collector->hits))
-add_note(profile, "Line hits are counted outside --within too.");
-if (collector->flattened)
+		add_note(profile, "Line hits are counted outside --within too.");
+	if (collector->flattened)
 		add_note(profile, "The call tree shows its deepest calls side by side.");
 	for (uint32_t id = 1; !collector->options.whole && id < collector->catalog->remarks->len;
 	     id++) {

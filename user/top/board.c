@@ -9,9 +9,9 @@
 
 #define entry_at(board, index) (&g_array_index((board)->entries, struct board_entry, index))
 
-struct board board_create(struct activity *activity)
+struct board board_create(struct live *live)
 {
-	return (struct board){ .activity = activity,
+	return (struct board){ .live = live,
 			       .filter = g_string_new(NULL),
 			       .entries = g_array_new(FALSE, FALSE, sizeof(struct board_entry)) };
 }
@@ -31,22 +31,23 @@ const char *board_order_name(const struct board *board)
 
 static void add_entry(struct board *board, uint32_t function, bool callee)
 {
-	const struct function_profile *row = profile_function(board->activity->profile, function);
+	const struct function_profile *row = profile_function(board->live->profile, function);
 	if (!row || !(row->traced || row->total[COST_SAMPLES] || board->view == BOARD_CALLERS))
 		return;
-	const struct function_activity *activity = activity_of(board->activity, function);
-	struct board_entry entry = { row, callee, activity->traced };
+	const struct live_function *latest = live_function(board->live, function);
+	struct board_entry entry = { row, callee, latest->traced };
 	if (board->order < RATES)
-		entry.key = activity->rates[board->order];
+		entry.key = latest->rates[board->order];
 	else if (board->order == ORDER_P99)
-		entry.key = (double)activity->p99;
+		entry.key = (double)latest->p99;
 	g_array_append_val(board->entries, entry);
 }
 
 static void add_neighbours(struct board *board)
 {
-	const struct profile *profile = board->activity->profile;
-	for (const struct edge *edge = profile->edges; edge < profile->edges + profile->edge_count; edge++) {
+	const struct profile *profile = board->live->profile;
+	for (const struct edge *edge = profile->edges; edge < profile->edges + profile->edge_count;
+	     edge++) {
 		if (edge > profile->edges && edge[-1].caller == edge->caller &&
 		    edge[-1].callee == edge->callee)
 			continue;
@@ -70,7 +71,7 @@ static int in_board_order(const void *one, const void *other, void *data)
 
 void board_refresh(struct board *board)
 {
-	const struct profile *profile = board->activity->profile;
+	const struct profile *profile = board->live->profile;
 	g_array_set_size(board->entries, 0);
 	if (board->view == BOARD_CALLERS)
 		add_neighbours(board);
@@ -130,32 +131,35 @@ static void add_sparkline(struct grid *grid, const struct page *page, const floa
 		most = MAX(most, history[i]);
 	g_autoptr(GString) line = g_string_new(NULL);
 	for (int i = 0; i < HISTORY_SECONDS; i++)
-		g_string_append(line, (page->unicode ? blocks : letters)[(int)ceilf(history[i] / most * 7)]);
+		g_string_append(line, (page->unicode ? blocks
+						     : letters)[(int)ceilf(history[i] / most * 7)]);
 	grid_cell(grid, "LAST 10 S", "%s", line->str);
 }
 
 static void add_entry_row(const struct board *board, const struct page *page, struct grid *grid,
 			  const struct board_entry *entry)
 {
-	const struct function_activity *activity = activity_of(board->activity, entry->row->function);
-	grid_share(grid, "~SELF", (uint64_t)activity->rates[RATE_SELF_CPU], SECOND);
-	grid_share(grid, "~CPU", (uint64_t)activity->rates[RATE_CPU], SECOND);
-	bool traced = activity->traced, timed = traced && activity->timed;
-	grid_cell(grid, "TIME/S", "%s", traced ? text_duration(activity->rates[RATE_TIME]).text : "");
-	grid_cell(grid, "CALLS/S", "%s", traced ? text_count(activity->rates[RATE_CALLS]).text : "");
-	grid_cell(grid, "P50", "%s", timed ? text_duration((double)activity->p50).text : "");
-	grid_cell(grid, "P99", "%s", timed ? text_duration((double)activity->p99).text : "");
-	add_sparkline(grid, page, activity->history);
-	const struct catalog *catalog = board->activity->profile->catalog;
+	const struct live_function *latest = live_function(board->live, entry->row->function);
+	grid_share(grid, "~SELF", (uint64_t)latest->rates[RATE_SELF_CPU], SECOND);
+	grid_share(grid, "~CPU", (uint64_t)latest->rates[RATE_CPU], SECOND);
+	bool traced = latest->traced, timed = traced && latest->timed;
+	grid_cell(grid, "TIME/S", "%s", traced ? text_duration(latest->rates[RATE_TIME]).text : "");
+	grid_cell(grid, "CALLS/S", "%s", traced ? text_count(latest->rates[RATE_CALLS]).text : "");
+	grid_cell(grid, "P50", "%s", timed ? text_duration((double)latest->p50).text : "");
+	grid_cell(grid, "P99", "%s", timed ? text_duration((double)latest->p99).text : "");
+	add_sparkline(grid, page, latest->history);
+	const struct catalog *catalog = board->live->profile->catalog;
 	const struct function *function = catalog_function(catalog, entry->row->function);
-	g_autofree char *place = source_place(catalog, entry->row->function, function->file, function->line);
+	g_autofree char *place =
+		source_place(catalog, entry->row->function, function->file, function->line);
 	const char *prefix = entry->callee ? "to   " : "from ";
-	grid_label(grid, (struct label){ board->view == BOARD_CALLERS ? prefix : "", entry->row->name, place });
+	grid_label(grid, (struct label){ board->view == BOARD_CALLERS ? prefix : "",
+					 entry->row->name, place });
 }
 
 static void draw_details(const struct board *board, struct page *page)
 {
-	const struct profile *profile = board->activity->profile;
+	const struct profile *profile = board->live->profile;
 	const struct function_profile *subject = profile_function(profile, board->subject);
 	struct view view = { page, profile };
 	if (board->view == BOARD_CALLERS)
@@ -170,9 +174,11 @@ int board_draw(struct board *board, struct page *page, int height)
 {
 	uint32_t rows = MAX((board->view == BOARD_TABLE ? height : height / 2) - 1, 1);
 	uint32_t selected = selected_index(board);
-	board->first_shown = CLAMP(board->first_shown, selected + 1 - MIN(selected + 1, rows), selected);
+	board->first_shown =
+		CLAMP(board->first_shown, selected + 1 - MIN(selected + 1, rows), selected);
 	g_autoptr(Grid) grid = grid_create("FUNCTION");
-	for (uint32_t i = board->first_shown; i < MIN(board->entries->len, board->first_shown + rows); i++)
+	for (uint32_t i = board->first_shown;
+	     i < MIN(board->entries->len, board->first_shown + rows); i++)
 		add_entry_row(board, page, grid, entry_at(board, i));
 	page_grid(page, 0, grid);
 	if (board->view != BOARD_TABLE)

@@ -2,15 +2,23 @@
 #pragma once
 
 #include "export/page.h"
-#include "top/activity.h"
+#include "top/live.h"
 
-enum board_view { BOARD_TABLE, BOARD_CALLERS, BOARD_HISTOGRAM };
+enum board_view {
+	BOARD_TABLE,
+	BOARD_CALLERS,
+	BOARD_HISTOGRAM
+};
 
 /* The rates come first. */
-enum { ORDER_P99 = RATES, ORDER_NAME, BOARD_ORDERS };
+enum {
+	ORDER_P99 = RATES,
+	ORDER_NAME,
+	BOARD_ORDERS
+};
 
 struct board {
-	struct activity *activity;
+	struct live *live;
 	enum board_view view;
 	uint32_t subject;  /* the function whose callers or histogram are shown */
 	uint32_t selected; /* a function; 0 keeps to the first row */
@@ -27,10 +35,10 @@ struct board_entry {
 	double key;
 };
 
-struct board board_create(struct activity *activity);
+struct board board_create(struct live *live);
 void board_clear(struct board *board);
 
-/* After any change to the activity, view, order or filter. */
+/* After any change to the figures, view, order or filter. */
 void board_refresh(struct board *board);
 void board_move(struct board *board, int rows);
 /* The selected function, or NULL. */

@@ -76,8 +76,8 @@ static void begin_stretch(struct recent *recent)
 {
 	g_clear_pointer(&recent->writer, capture_writer_destroy);
 	g_byte_array_set_size(recent->bytes, 0);
-	recent->writer =
-		capture_writer_create(recent->catalog, (struct byte_sink){ keep_bytes, recent->bytes });
+	recent->writer = capture_writer_create(recent->catalog,
+					       (struct byte_sink){ keep_bytes, recent->bytes });
 	recent->begin = recent->latest;
 	add_now(recent, (struct event){ EVENT_BEGIN });
 	g_hash_table_foreach(recent->probes, repeat_removal, recent);
@@ -116,7 +116,8 @@ void recent_consume(struct recent *recent, const struct event *events, size_t co
 		if (event->kind == EVENT_ENTER || event->kind == EVENT_EXIT)
 			follow_call(recent, event);
 		else if (event->kind == EVENT_PROBES)
-			g_hash_table_insert(recent->probes, GUINT_TO_POINTER(event->probes.function),
+			g_hash_table_insert(recent->probes,
+					    GUINT_TO_POINTER(event->probes.function),
 					    GUINT_TO_POINTER(event->flags));
 	}
 }

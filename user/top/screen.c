@@ -13,7 +13,10 @@
 #define ESCAPE 27
 #define ESCAPE_DELAY_MS 25
 
-enum { PAIR_NAME = 1, PAIR_WARNING };
+enum {
+	PAIR_NAME = 1,
+	PAIR_WARNING
+};
 
 struct screen {
 	SCREEN *terminal;
@@ -71,15 +74,16 @@ static char *bottom_line(const struct screen *screen)
 static void draw_header(const struct screen *screen)
 {
 	const struct board *board = &screen->board;
-	const struct profile *profile = board->activity->profile;
+	const struct profile *profile = board->live->profile;
 	g_autoptr(GString) place = g_string_new(NULL);
 	g_string_printf(place, "by %s", board_order_name(board));
 	if (board->view == BOARD_CALLERS)
-		g_string_append_printf(place, ", around %s", profile_function(profile, board->subject)->name);
+		g_string_append_printf(place, ", around %s",
+				       profile_function(profile, board->subject)->name);
 	else if (board->view == BOARD_TABLE && board->filter->len)
 		g_string_append_printf(place, ", names with '%s'", board->filter->str);
-	g_autofree char *title = g_strconcat(style_code(STYLE_BOLD), "btprof top: ",
-					     profile->catalog->run.target, NULL);
+	g_autofree char *title = g_strconcat(style_code(STYLE_BOLD),
+					     "btprof top: ", profile->catalog->run.target, NULL);
 	draw_line(screen, 0, title, false);
 	draw_line(screen, 1, screen->summary, false);
 	draw_line(screen, 2, g_string_prepend(place, style_code(STYLE_DIM))->str, false);
@@ -102,7 +106,7 @@ static void draw(struct screen *screen)
 	refresh();
 }
 
-struct screen *screen_open(struct activity *activity, GError **error)
+struct screen *screen_open(struct live *live, GError **error)
 {
 	SCREEN *terminal = newterm(NULL, stdout, stdin);
 	if (!terminal) {
@@ -111,7 +115,7 @@ struct screen *screen_open(struct activity *activity, GError **error)
 	}
 	g_auto(Page) page = page_create(true);
 	struct screen *screen = g_new(struct screen, 1);
-	*screen = (struct screen){ terminal, board_create(activity), page.colour && has_colors(),
+	*screen = (struct screen){ terminal, board_create(live), page.colour && has_colors(),
 				   .summary = g_strdup("") };
 	cbreak();
 	noecho();

@@ -2,19 +2,24 @@
 #pragma once
 
 #include "base/error.h"
-#include "top/activity.h"
+#include "top/live.h"
 
 /* What a key asks of the recording. */
-enum screen_request { REQUEST_NONE, REQUEST_QUIT, REQUEST_SAVE, REQUEST_TOGGLE_TRACING };
+enum screen_request {
+	REQUEST_NONE,
+	REQUEST_QUIT,
+	REQUEST_SAVE,
+	REQUEST_TOGGLE_TRACING
+};
 
 /* Fails unless stdin and stdout are a terminal. Changes nothing. */
 bool screen_check(GError **error);
-struct screen *screen_open(struct activity *activity, GError **error);
+struct screen *screen_open(struct live *live, GError **error);
 /* Gives the terminal back as it was. */
 void screen_close(struct screen *screen);
 
 void screen_resize(struct screen *screen);
-/* After activity_update(). summary is the line under the title. */
+/* After live_update(). summary is the line under the title. */
 void screen_update(struct screen *screen, const char *summary);
 /* Shown for a few seconds, in place of the keys. */
 void screen_say(struct screen *screen, const char *format, ...) G_GNUC_PRINTF(2, 3);

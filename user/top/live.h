@@ -14,30 +14,30 @@ enum rate {
 	RATES,
 };
 
-struct function_activity {
+struct live_function {
 	double rates[RATES];
 	uint64_t totals[RATES];
 	float history[HISTORY_SECONDS]; /* how busy it was, oldest first */
 	uint64_t p50, p99;		/* of the last second in which calls ended */
 	bool timed;
-	bool traced; /* its probes are in */
+	bool traced;   /* its probes are in */
 	bool switched; /* they came or went during the run */
 	struct histogram recent;
 };
 
-struct activity {
+struct live {
 	struct collector *collector;
 	struct profile *profile; /* as of the last update */
-	struct keyed functions;	 /* function -> struct function_activity */
+	struct keyed functions;	 /* function -> struct live_function */
 	double cpu_rate;
 	uint64_t updated;
 };
 
-struct activity *activity_create(const struct catalog *catalog, bool raw);
-void activity_destroy(struct activity *activity);
+struct live *live_create(const struct catalog *catalog, bool raw);
+void live_destroy(struct live *live);
 
-void activity_consume(struct activity *activity, const struct event *events, size_t count);
+void live_consume(struct live *live, const struct event *events, size_t count);
 /* Takes a new profile, and the rates since the last. */
-void activity_update(struct activity *activity, uint64_t now);
+void live_update(struct live *live, uint64_t now);
 /* Holds until the next call. */
-struct function_activity *activity_of(struct activity *activity, uint32_t function);
+struct live_function *live_function(struct live *live, uint32_t function);
