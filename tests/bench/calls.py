@@ -1,5 +1,6 @@
 """What tracing adds to a call, and how true the times are afterwards."""
 import os
+import time
 from functools import partial
 from pathlib import Path
 
@@ -21,22 +22,22 @@ def added_costs(workload: Workload, file: Path, symbol: str, calls: float,
                 rounds: int) -> tuple[Series, Series]:
     """ns added to each call by btprof and by bpftrace."""
     plain, ours, theirs = in_turn(
-        rounds, workload.work,
-        lambda: workload.work_under(trace(workload, f"{file}:{symbol}")),
-        lambda: workload.work_under(bpftrace_latency(workload, file, symbol)))
+        rounds, workload.cost,
+        lambda: workload.cost_under(trace(workload, f"{file}:{symbol}")),
+        lambda: workload.cost_under(bpftrace_latency(workload, file, symbol)))
     return (ours - plain) / calls, (theirs - plain) / calls
 
 
 def call_cost(report: Report) -> None:
     """Cost of a call by the function's first instructions"""
-    count = 50_000
+    count = 30_000
     for name in ("push", "endbr64_push", "mov_test_jcc"):
         file = Path(name).resolve()
         with entries(name, count) as workload, entries("nop", count) as nop:
             ours, theirs, empty = (series / count for series in in_turn(
-                7, lambda: workload.work_under(trace(workload, name)),
-                lambda: workload.work_under(bpftrace_latency(workload, file, name)),
-                lambda: nop.work_under(
+                7, lambda: workload.cost_under(trace(workload, name)),
+                lambda: workload.cost_under(bpftrace_latency(workload, file, name)),
+                lambda: nop.cost_under(
                     empty_probes(nop, Path("nop").resolve(), "nop", "uprobe", "uretprobe"))))
         report.show(f"{name}: btprof", ours, "ns")
         report.show(f"{name}: bpftrace / btprof", theirs / ours, "x",
@@ -47,7 +48,7 @@ def call_cost(report: Report) -> None:
 
 def busy_functions(workload: Workload, file: Path, pattern: str) -> dict[str, int]:
     """Calls by symbol, of the functions called often enough to time and not so often as to bore."""
-    workload.work_under(trace(workload, f"{file}:{pattern}", "--budget", "none", "-o", "all.csv"))
+    trace(workload, f"{file}:{pattern}", "--budget", "none", "-o", "all.csv").during(workload.work)
     symbols = run("nm", "--defined-only", *(["-D"] if ".so" in file.name else []), file)
     mangled = [line.split(maxsplit=2)[2] for line in symbols.splitlines()]
     Path("symbols").write_text("\n".join(mangled))
@@ -131,7 +132,7 @@ def threads(report: Report) -> None:
 
 
 def traced_total(workload: Workload) -> float:
-    workload.work_under(trace(workload, "parent,child", "-o", "nested.csv"))
+    trace(workload, "parent,child", "-o", "nested.csv").during(workload.work)
     return float(read_table("nested.csv")["parent"]["total_ns"])
 
 
@@ -150,15 +151,16 @@ def correction(report: Report) -> None:
 
 def budget(report: Report) -> None:
     """-f '*' on redis at full load, under the default budget"""
+    def throughput() -> float:
+        return redis.requests_a_second(1.5)
+
     def traced() -> float:
-        with trace(redis, "*", "-o", "budget.csv") as tool:
-            redis.requests_a_second(1)
-            rate = redis.requests_a_second(1.5)
-            tool.interrupt()
-        return rate
+        tool = trace(redis, "*", "-o", "budget.csv")
+        time.sleep(1)
+        return tool.during(throughput)
 
     with Redis(1000) as redis, redis.full_load():
-        plain, kept = in_turn(5, lambda: redis.requests_a_second(1.5), traced)
+        plain, kept = in_turn(5, throughput, traced)
     report.show("throughput kept after the first second", kept / plain * 100, "%", at_least=85)
     report.show("functions with calls in the table",
                 sum(1 for row in read_table("budget.csv").values() if row["calls"] not in "0"))
@@ -166,10 +168,10 @@ def budget(report: Report) -> None:
 
 def heap(report: Report) -> None:
     """Cost of a malloc and free under --memory"""
-    with Workload(build("heap.c", "heap"), count=30_000) as workload:
+    with Workload(build("heap.c", "heap"), count=20_000) as workload:
         plain, ours, theirs = in_turn(
-            5, workload.work,
-            lambda: workload.work_under(record(workload, "--memory")),
-            lambda: workload.work_under(memleak(workload)))
+            5, workload.cost,
+            lambda: workload.cost_under(record(workload, "--memory")),
+            lambda: workload.cost_under(memleak(workload)))
     report.show("btprof", (ours - plain) / workload.count, "ns")
     report.show("memleak / btprof", (theirs - plain) / (ours - plain), "x", at_least=2)

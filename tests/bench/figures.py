@@ -53,15 +53,12 @@ class Report:
         if len(series.values) > 1:
             spread = f"[{number(min(series.values))} .. {number(max(series.values))}]"
         line = f"  {what:<62} {number(series.median):>8} {unit:<4} {spread:<20}"
-        if at_least is not None:
-            line += self.judge(what, f">= {at_least:g}", series.median >= at_least)
-        if at_most is not None:
-            line += self.judge(what, f"<= {at_most:g}", series.median <= at_most)
+        bounds = [f"{sign} {bound:g}" for sign, bound in ((">=", at_least), ("<=", at_most))
+                  if bound is not None]
+        if bounds:
+            holds = ((at_least is None or series.median >= at_least)
+                     and (at_most is None or series.median <= at_most))
+            line += f" target {', '.join(bounds)}: {'holds' if holds else 'MISSED'}"
+            self.held += holds
+            self.missed += () if holds else (f"{self.part}: {what}",)
         print(line.rstrip(), flush=True)
-
-    def judge(self, what: str, target: str, holds: bool) -> str:
-        if holds:
-            self.held += 1
-        else:
-            self.missed += (f"{self.part}: {what}",)
-        return f" target {target}: {'holds' if holds else 'MISSED'}"

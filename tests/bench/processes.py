@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 from pathlib import Path
-from typing import Optional, TypeVar
+from typing import Callable, Optional, TypeVar
 
 Self = TypeVar("Self", bound="Process")
 PROGRAMS = Path(__file__).resolve().parent / "programs"
@@ -87,9 +87,15 @@ class Process:
         os.kill(self.pid, signal.SIGINT)
         return self.finish()
 
+    def during(self, action: Callable[[], float]) -> float:
+        """Does the action while this tool records, then lets the tool finish."""
+        with self:
+            result = action()
+            self.interrupt()
+        return result
+
     def cpu_seconds_so_far(self) -> float:
-        return sum(int(path.read_text().split()[0])
-                   for path in Path(f"/proc/{self.pid}/task").glob("*/schedstat")) / 1e9
+        return time.clock_gettime(~self.pid << 3 | 2)  # as clock_getcpuclockid() makes it
 
     def resident_megabytes(self) -> float:
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
@@ -114,8 +120,14 @@ class Workload(Process):
             raise Broken(f"{self.child.args!r} failed: {answer[:300]}")
         return float(answer)
 
-    def work_under(self, tool: Process) -> float:
-        with tool:
-            nanoseconds = self.work()
-            tool.interrupt()
-        return nanoseconds
+    def cost(self) -> float:
+        """CPU ns for the work, the less of two tries. What a probe costs is all CPU time."""
+        def once() -> float:
+            before = self.cpu_seconds_so_far()
+            self.work()
+            return (self.cpu_seconds_so_far() - before) * 1e9
+
+        return min(once(), once())
+
+    def cost_under(self, tool: Process) -> float:
+        return tool.during(self.cost)

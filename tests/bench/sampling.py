@@ -78,17 +78,11 @@ def ring_bytes(btprof: Process) -> int:
 
 def show_slowdown(report: Report, title: str, workload: Workload, peer_name: str,
                   ours: Callable[[], Process], theirs: Callable[[], Process]) -> None:
-    def fastest_under(start: Callable[[], Process]) -> float:
-        with start() as tool:
-            nanoseconds = fastest()
-            tool.interrupt()
-        return nanoseconds
-
     def fastest() -> float:
-        return min(workload.work() for _ in range(3))
+        return min(workload.work() for _ in range(5))
 
-    plain, under_ours, under_theirs = in_turn(7, fastest, lambda: fastest_under(ours),
-                                              lambda: fastest_under(theirs))
+    plain, under_ours, under_theirs = in_turn(7, fastest, lambda: ours().during(fastest),
+                                              lambda: theirs().during(fastest))
     report.show(f"{title}: slowdown", (under_ours / plain - 1) * 100, "%", at_most=2)
     report.show(f"{title}: time under btprof / under {peer_name}", under_ours / under_theirs, "x",
                 at_most=1)
@@ -175,7 +169,7 @@ def first_sample(report: Report) -> None:
 def waits(report: Report) -> None:
     """--waits on requests that compute for 5 ms, sleep for 3 and wait 2 for a lock"""
     with Workload(build("phases.c", "phases"), count=100) as workload:
-        workload.work_under(trace(workload, "request", "--waits", "-o", "waits.csv"))
+        trace(workload, "request", "--waits", "-o", "waits.csv").during(workload.work)
     row = read_table("waits.csv")["request"]
     report.show("waiting, of a true 50%", 100 * int(row["wait_ns"]) / int(row["total_ns"]), "%",
                 at_least=47.5, at_most=52.5)
@@ -191,8 +185,8 @@ def python(report: Report) -> None:
     count = 50_000
     with interpreter("calls", count) as workload, entries("mov_only", count) as native:
         plain, ours, stepped = in_turn(
-            5, workload.work, lambda: workload.work_under(trace(workload, "py:leaf")),
-            lambda: native.work_under(
+            5, workload.cost, lambda: workload.cost_under(trace(workload, "py:leaf")),
+            lambda: native.cost_under(
                 empty_probes(native, Path("mov_only").resolve(), "mov_only", "uprobe")))
     report.show("a traced call", (ours - plain) / count, "ns")
     report.show("a traced call / two single-stepped probes", (ours - plain) / (stepped * 2), "x",

@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.guest, pytest.mark.arm64]
 
 @pytest.fixture(autouse=True)
 def only_in_a_guest(tmp_path, monkeypatch):
-    if "share / virtiofs " not in Path("/proc/mounts").read_text():
+    if "btprof_guest" not in Path("/proc/cmdline").read_text().split():
         pytest.fail("this would trace the whole machine: run it with `make test-kernels`")
     monkeypatch.chdir(tmp_path)
 
