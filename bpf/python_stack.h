@@ -15,17 +15,9 @@ __noinline __u64 python_walk_frame(const struct python_runtime *runtime, __u64 i
 {
 	if (!runtime || !read)
 		return 0;
-	const struct python_offsets *at = &runtime->at;
-	if (at->frame_is_entry) {
-		read->is_entry = python_byte(frame + at->frame_is_entry);
-	} else if (!at->frame_owner) {
-		read->is_entry = true;
-	} else if ((read->is_entry = python_frame_owner(runtime, frame) >= PYTHON_OWNED_BY_C)) {
-		read->code = 0;
-		return python_word(frame + at->frame_previous);
-	}
-	python_read_frame(runtime, ids, frame, read);
-	return python_word(frame + at->frame_previous);
+	if (python_frame_classify(runtime, frame, read))
+		python_read_frame(runtime, ids, frame, read);
+	return python_word(frame + runtime->at.frame_previous);
 }
 
 static long python_emit_chunk(__u32 index, struct python_walk *walk)

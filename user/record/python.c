@@ -121,13 +121,17 @@ static uint64_t variable_address(const GArray *objects, const struct loaded_obje
 	return library->bias + address;
 }
 
-static void tell_bpf(struct python *python, struct python_process *process, const GArray *objects,
-		     const struct loaded_object *library)
+static void locate(struct python *python, struct python_process *process, const GArray *objects,
+		   const struct loaded_object *library)
 {
-	struct python_runtime runtime = { variable_address(objects, library, "_PyRuntime"),
-					  variable_address(objects, library, "PyCode_Type"),
-					  process->image->serial, process->build->interpreter->at };
-	if (bpf_map_update_elem(python->runtimes_map, &process->image->pid, &runtime, BPF_ANY))
+	const struct image *image = process->image;
+	process->bias = library->bias;
+	process->runtime =
+		(struct python_runtime){ variable_address(objects, library, "_PyRuntime"),
+					 variable_address(objects, library, "PyCode_Type"),
+					 image->serial, process->build->interpreter->at };
+	if (!image->ended &&
+	    bpf_map_update_elem(python->runtimes_map, &image->pid, &process->runtime, BPF_ANY))
 		catalog_note(python->recording->catalog, 0,
 			     "Python is followed in at most %d processes at once",
 			     PYTHON_MAX_PROCESSES);
@@ -144,10 +148,8 @@ static struct python_process *discover(struct python *python, struct image *imag
 		if (loaded->binary != build->interpreter->binary)
 			continue;
 		process = python_process_create(python->recording, image, build, python->codes_map);
-		process->bias = loaded->bias;
 		g_hash_table_insert(python->processes, image, process);
-		if (!image->ended)
-			tell_bpf(python, process, objects, loaded);
+		locate(python, process, objects, loaded);
 	}
 	return process;
 }

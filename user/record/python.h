@@ -15,5 +15,9 @@ void python_destroy(struct python *python);
 uint32_t python_splice(struct python *python, struct image *image, const struct record *record,
 		       const uint64_t *addresses, size_t count, bool whole);
 
+/* Does from here what python_stack_emit() does in BPF, for a thread that is not running. */
+bool python_read_blocked(struct python *python, struct image *image, const struct record *record,
+			 uint64_t thread_pointer);
+
 /* For python_source's self: begins or ends the tracing of a FUNCTION_PYTHON while recording. */
 bool python_set_traced(void *self, uint32_t function, bool traced, GError **error);

@@ -3,6 +3,7 @@
 #include "python/names.h"
 #include "python/tables.h"
 #include "record/programs.h"
+#include "record/python_memory.h"
 #include "record/source_lines.h"
 
 #include <bpf/bpf.h>
@@ -28,7 +29,10 @@ struct python_process *python_process_create(struct recording *recording, struct
 					     struct python_build *build, int codes_map)
 {
 	struct python_process *process = g_new(struct python_process, 1);
-	*process = (struct python_process){ recording, image, build, .codes_map = codes_map,
+	*process = (struct python_process){ .recording = recording,
+					    .image = image,
+					    .build = build,
+					    .codes_map = codes_map,
 					    .codes = g_ptr_array_new() };
 	return process;
 }
@@ -117,51 +121,24 @@ static void append_characters(GByteArray *text, const uint8_t *bytes, size_t siz
 	}
 }
 
-/* Such pages are the file's own, untouched: the modules that are frozen into the interpreter. */
-static bool read_untouched(struct python_process *process, uint64_t address, void *bytes,
-			   size_t size)
+static void append_piece(struct python_code *code, const struct python_piece *piece)
 {
-	size_t available = 0;
-	if (image_read(process->image, address, bytes, size))
-		return true;
-	const uint8_t *in_file = binary_bytes(process->build->interpreter->binary,
-					      address - process->bias, &available);
-	return in_file && available >= size && memcpy(bytes, in_file, size);
-}
-
-static void read_part_again(struct python_process *process, const struct python_piece *piece,
-			    GByteArray *part)
-{
-	const struct python_offsets *at = &process->build->interpreter->at;
-	bool is_text = piece->header.site < PYTHON_LINES;
-	uint64_t size = 0;
-	uint32_t state = 0;
-	g_byte_array_set_size(part, 0);
-	if (!read_untouched(process, piece->object + at->object_size, &size, sizeof size) ||
-	    (is_text &&
-	     (!read_untouched(process, piece->object + at->string_state, &state, sizeof state) ||
-	      !(state >> at->string_kind_bit & PYTHON_STRING_ASCII))))
-		return;
-	g_byte_array_set_size(part, MIN(size, PYTHON_PART_LIMIT));
-	uint64_t data = piece->object + (is_text ? at->string_ascii_data : at->bytes_data);
-	if (!read_untouched(process, data, part->data, part->len))
-		g_byte_array_set_size(part, 0);
-}
-
-static void append_piece(struct python_process *process, struct python_code *code,
-			 const struct python_piece *piece)
-{
-	enum python_part number = piece->header.site;
-	GByteArray *part = code->parts[number];
+	GByteArray *part = code->parts[piece->header.site];
 	size_t size = MIN(piece->size - piece->offset, PYTHON_PIECE_SIZE);
-	if (piece->header.flags & PYTHON_PIECE_UNREAD) {
-		if (piece->object)
-			read_part_again(process, piece, part);
-	} else if (number < PYTHON_LINES) {
+	if (piece->header.site < PYTHON_LINES)
 		append_characters(part, piece->bytes, size,
 				  piece->header.flags & PYTHON_PIECE_WIDTH);
-	} else {
+	else
 		g_byte_array_append(part, piece->bytes, size);
+}
+
+static void append_unread(struct python_process *process, struct python_code *code,
+			  struct python_piece piece)
+{
+	for (; python_read_piece(process, &piece); piece.offset += PYTHON_PIECE_SIZE) {
+		append_piece(code, &piece);
+		if (python_piece_ends_part(&piece))
+			break;
 	}
 }
 
@@ -208,7 +185,10 @@ struct python_code *python_process_take_piece(struct python_process *process,
 		/* Two threads may describe one object at once: take each piece once, in order. */
 		if (!code || part != code->next_part || piece->offset != code->next_offset)
 			return NULL;
-		append_piece(process, code, piece);
+		if (piece->header.flags & PYTHON_PIECE_UNREAD)
+			append_unread(process, code, *piece);
+		else
+			append_piece(code, piece);
 		code->next_offset =
 			python_piece_ends_part(piece) ? 0 : piece->offset + PYTHON_PIECE_SIZE;
 		code->next_part += !code->next_offset;

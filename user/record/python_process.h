@@ -30,6 +30,7 @@ struct python_code {
 };
 
 struct python_process {
+	struct python_runtime runtime; /* first: the shared readers know the process by it */
 	struct recording *recording;
 	struct image *image;
 	struct python_build *build;

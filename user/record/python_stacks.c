@@ -2,6 +2,7 @@
 #include "record/python_private.h"
 
 #include "record/frames.h"
+#include "record/python_memory.h"
 
 struct waiting_stack {
 	GArray *frames; /* struct python_frame, innermost first */
@@ -33,19 +34,38 @@ static void *key_of(uint32_t tid, uint32_t kind)
 	return GUINT_TO_POINTER(tid * RECORD_KINDS + kind);
 }
 
-void python_stacks_take(struct python *python, const struct python_chunk *chunk)
+static struct waiting_stack *waiting_stack_of(struct python *python, uint32_t tid, uint32_t kind)
 {
-	void *key = key_of(chunk->header.tid, chunk->header.site);
+	void *key = key_of(tid, kind);
 	struct waiting_stack *stack = g_hash_table_lookup(python->stacks, key);
 	if (!stack) {
 		stack = g_new(struct waiting_stack, 1);
 		stack->frames = g_array_new(false, false, sizeof(struct python_frame));
 		g_hash_table_insert(python->stacks, key, stack);
 	}
+	return stack;
+}
+
+void python_stacks_take(struct python *python, const struct python_chunk *chunk)
+{
+	struct waiting_stack *stack =
+		waiting_stack_of(python, chunk->header.tid, chunk->header.site);
 	if (chunk->header.flags & PYTHON_CHUNK_FIRST)
 		g_array_set_size(stack->frames, 0);
 	g_array_append_vals(stack->frames, chunk->frames, MIN(chunk->count, PYTHON_CHUNK_FRAMES));
 	stack->whole = chunk->header.flags & PYTHON_CHUNK_LAST;
+}
+
+bool python_read_blocked(struct python *python, struct image *image, const struct record *record,
+			 uint64_t thread_pointer)
+{
+	struct python_process *process = python_process_of(python, image);
+	if (!process)
+		return false;
+	struct waiting_stack *stack = waiting_stack_of(python, record->tid, record->kind);
+	g_array_set_size(stack->frames, 0);
+	stack->whole = python_read_frames(process, thread_pointer, stack->frames);
+	return true;
 }
 
 /* Pushes the frames that one native call of the eval loop runs. */
