@@ -297,16 +297,19 @@ static void apply_exit(struct census *census, struct process *process, const str
 	if (!g_hash_table_contains(process->threads, KEY(news->tid)) ||
 	    news->time < process->image.since)
 		return;
-	bool last = g_hash_table_size(process->threads) == 1;
-	if (last && !census->takes_strangers && is_alive(process)) {
-		follow_privileged_exec(census, process, news->time + 1);
-	} else if (last) {
-		end_image(census, process, news->time);
-	} else {
+	if (g_hash_table_size(process->threads) > 1) {
 		g_hash_table_remove(process->threads, KEY(news->tid));
 		end_thread(census, process, news->tid, news->time);
 		if (news->tid == process->image.live_tid)
 			replace_live_thread(census, process);
+	} else if (!is_alive(process)) {
+		end_image(census, process, news->time);
+	} else if (proc_live_thread(news->pid) == news->pid && !census->takes_strangers) {
+		follow_privileged_exec(census, process, news->time);
+	} else {
+		/* There are threads that there was no news of. */
+		replace_live_thread(census, process);
+		scan_threads(census, process);
 	}
 }
 

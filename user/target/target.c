@@ -10,6 +10,9 @@
 #include <sys/resource.h>
 #include <sys/timerfd.h>
 
+/* Each process beyond these puts off the next reading of resident memory by a millisecond. */
+#define FEW_PROCESSES 16
+
 struct target {
 	enum target_kind kind;
 	char *description;
@@ -21,6 +24,8 @@ struct target {
 	struct scope *scope;
 	struct target_listener listener;
 	bool telling; /* the listener is running, and images must not change under it */
+
+	uint64_t resident_bytes, resident_due;
 
 	struct command *command;
 	bool released;
@@ -308,11 +313,14 @@ uint32_t target_first_pid(const struct target *target)
 
 uint64_t target_resident_bytes(struct target *target)
 {
+	uint64_t now = monotonic_now(), bytes = 0;
+	if (now < target->resident_due)
+		return target->resident_bytes;
 	g_autoptr(GPtrArray) images = target_images(target);
-	uint64_t bytes = 0;
 	for (size_t i = 0; i < images->len; i++)
 		bytes += proc_resident_bytes(((const struct image *)images->pdata[i])->live_tid);
-	return bytes;
+	target->resident_due = now + (images->len - MIN(images->len, FEW_PROCESSES)) * MILLISECOND;
+	return target->resident_bytes = bytes;
 }
 
 bool target_finished(const struct target *target)
