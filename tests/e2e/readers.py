@@ -29,7 +29,9 @@ def annotated(path, event, *options):
     costs = Counter()
     for cost, name in re.findall(r"^ *([\d,]+) +[^:\n]*:(.*?)(?: \[[^\[\]]*\])?$",
                                  text.split("file:function")[1], re.M):
-        costs[name] += int(cost.replace(",", ""))
+        # A function has a row for each file that its lines are in; the largest is inclusive.
+        costs[name] = (max if "--inclusive=yes" in options else sum)(
+            [costs[name], int(cost.replace(",", ""))])
     return costs
 
 
