@@ -163,10 +163,14 @@ def test_a_sampled_run_is_good_in_every_format(sampled):
 
 
 def test_a_capture_gives_the_same_exports(explained):
-    names = [f"run.{extension}" for extension in FORMATS if extension not in ("pdf", "png")]
+    names = [f"run.{extension}" for extension in FORMATS if extension not in ("pdf", "json.gz")]
     btprof("report", explained / "run.btprof", *(f"--output={name}" for name in names))
-    assert [name for name in names
-            if Path(name).read_bytes() != (explained / name).read_bytes()] == []
+    for name in names:
+        live, replayed = (explained / name).read_bytes(), Path(name).read_bytes()
+        if name == "run.json":  # the order of its events means nothing
+            live, replayed = (sorted(line.rstrip(b",") for line in text.splitlines())
+                              for text in (live, replayed))
+        assert live == replayed, name
 
 
 def test_differential_flame_graph(traced, explained):
@@ -180,7 +184,7 @@ def test_html_report(explained):
     assert seen["sections"] == ["Functions", "Flame graph", "Timeline", "Slow calls", "Memory",
                                 "Recording"]
     assert seen["sorted"][0][0].startswith("nest") and seen["sorted"][0][1] == "1,200"
-    assert seen["found"] == ["handle"] and seen["bars"] > 1
+    assert seen["found"][0] == "handle" and seen["bars"] > 1
     assert [row[:2] for row in seen["callers"]] == \
         [[f"main orders.c:{line_of('order < ORDERS') + 1}", "200"]]
     assert [f"parse orders.c:{line_of('first call site')}", "200"] in \

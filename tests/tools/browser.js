@@ -82,8 +82,8 @@ const scenarios = {
     await page.setInputFiles("input[type=file]", file);
     await page.getByText("Sandwich").click();
     await page.getByText("Symbol Name").waitFor();
-    await page.locator("tbody tr").first().waitFor();
-    return { rows: await cells(page, "tbody tr") };
+    await page.locator("tr:visible >> nth=1").waitFor();
+    return { rows: await cells(page, "tr:visible") };
   },
 
   async snakeviz(page, address) {
@@ -102,7 +102,7 @@ async function main([executablePath, scenario, ...rest]) {
   });
   try {
     const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
-    page.setDefaultTimeout(60000);
+    page.setDefaultTimeout(30000);
     const [errors, outside] = [[], []];
     page.on("pageerror", (error) => errors.push(error.message));
     page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
