@@ -71,7 +71,7 @@ static char *build_id_path(struct reader id)
 }
 
 /* The library is loaded only now, since it brings in curl and a TLS library. */
-static int download(struct reader id)
+static int download(const struct binary *binary, struct reader id)
 {
 	const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
 	void *library = servers && *servers ? dlopen("libdebuginfod.so.1", RTLD_LAZY) : NULL;
@@ -83,6 +83,7 @@ static int download(struct reader id)
 	debuginfod_client *client = begin && find && end ? begin() : NULL;
 	if (!client)
 		return -1;
+	say("asking debuginfod about %s", binary->path);
 	int fd = find(client, id.at, (int)reader_left(&id), NULL);
 	end(client);
 	return fd;
@@ -108,7 +109,7 @@ static struct elf_file *seek(struct binary *binary, GPtrArray *paths, const stru
 		return NULL;
 	struct elf_file *file =
 		accept_file(file_access_open(file_access_invoking(), id_path), wanted);
-	return file ? file : accept_file(download(wanted->build_id), wanted);
+	return file ? file : accept_file(download(binary, wanted->build_id), wanted);
 }
 
 static void follow_debug_link(struct binary *binary, GPtrArray *paths, struct identity *wanted)

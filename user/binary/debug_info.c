@@ -44,7 +44,9 @@ static Dwarf *begin_dwarf(struct elf_file *file)
 		return NULL;
 	show_sections(file, unused, false);
 	show_sections(file, location_sections, false);
-	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	elf_file_release(file);
+	return dwarf;
 }
 
 /* Code that the linker dropped keeps its entries, at addresses near 0 or -1. */
@@ -304,14 +306,18 @@ static bool descend_towards(Dwarf_Die *parent, const Dwarf_Die *die)
 	return true;
 }
 
+static bool is_c(int language)
+{
+	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11;
+}
+
 static void append_qualifiers(GString *name, Dwarf_Die declaration)
 {
 	for (int i = 0; i < LONGEST_CHAIN && follow(&declaration, DW_AT_specification); i++)
 		continue;
 	Dwarf_Die outer;
-	if (!dwarf_diecu(&declaration, &outer, NULL, NULL) ||
-	    dwarf_srclang(&outer) == DW_LANG_C11 || dwarf_srclang(&outer) == DW_LANG_C99 ||
-	    dwarf_srclang(&outer) == DW_LANG_C89)
+	if (!dwarf_diecu(&declaration, &outer, NULL, NULL) || is_c(dwarf_srclang(&outer)))
 		return;
 	for (int depth = 0; depth < DEEPEST_NESTING && descend_towards(&outer, &declaration) &&
 			    outer.addr != declaration.addr;

@@ -5,12 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#if defined(__x86_64__)
-#define THIS_MACHINE EM_X86_64
-#elif defined(__aarch64__)
-#define THIS_MACHINE EM_AARCH64
-#endif
-
 /* Real files have about a dozen; each address lookup goes through them. */
 #define MOST_SEGMENTS 256
 
@@ -128,6 +122,13 @@ void elf_file_close(struct elf_file *file)
 		munmap(file->bytes, mapping_size(file->size));
 	g_array_unref(file->segments);
 	g_free(file);
+}
+
+/* The section headers, which come last and may have been edited, must stay. */
+void elf_file_release(const struct elf_file *file)
+{
+	size_t page = (size_t)getpagesize();
+	madvise(file->bytes, MIN(file->header.e_shoff, file->size) / page * page, MADV_DONTNEED);
 }
 
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)

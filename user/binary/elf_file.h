@@ -6,6 +6,12 @@
 
 #include <gelf.h>
 
+#if defined(__x86_64__)
+#define THIS_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define THIS_MACHINE EM_AARCH64
+#endif
+
 struct elf_file {
 	uint8_t *bytes;
 	size_t size;
@@ -17,6 +23,8 @@ struct elf_file {
 /* Needs fd only during the call. If the file is cut later, the missing part reads as zeros. */
 struct elf_file *elf_file_open(int fd, const char *path, GError **error);
 void elf_file_close(struct elf_file *file);
+/* Stops counting as ours the pages that have been read, such as those of packed sections. */
+void elf_file_release(const struct elf_file *file);
 
 /* The first section of that name or type that has contents, or NULL. file may be NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);

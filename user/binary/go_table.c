@@ -89,27 +89,29 @@ static uint64_t pointer_at(const struct elf_file *file, uint64_t address)
 	return value;
 }
 
+/* The first place that a relocation fills with value, or 0. */
+static uint64_t relocated_to(const struct elf_file *file, uint64_t value)
+{
+	struct reader relocations = relocations_of(file);
+	for (Elf64_Rela entry; reader_copy(&relocations, &entry, sizeof(entry));)
+		if ((uint64_t)entry.r_addend == value)
+			return entry.r_offset;
+	return 0;
+}
+
 /* runtime.moduledata begins with pointers to the table and to its names. 0 if not found. */
 static uint64_t find_module(const struct go_table *table, uint64_t header)
 {
 	const struct elf_file *file = table->file;
-	uint64_t names = reader_address(&table->names), previous = 0;
-	struct reader relocations = relocations_of(file);
-	for (Elf64_Rela entry; reader_copy(&relocations, &entry, sizeof(entry));) {
-		if ((uint64_t)entry.r_addend == header)
-			previous = entry.r_offset;
-		if (previous &&
-		    pointer_at(file, previous + MODULE_NAMES * sizeof(uint64_t)) == names)
-			return previous;
-		if (previous)
-			break;
-	}
+	uint64_t names = reader_address(&table->names), module = relocated_to(file, header);
+	if (module && pointer_at(file, module + MODULE_NAMES * sizeof(uint64_t)) == names)
+		return module;
 	for (guint i = file->segments->len; i--;) {
 		const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
 			continue;
 		struct reader words = elf_file_read_at(file, (segment->p_vaddr + 7) & ~UINT64_C(7));
-		while (reader_left(&words)) {
+		for (uint64_t previous = 0; reader_left(&words);) {
 			uint64_t word = reader_u64(&words);
 			if (previous == header && word == names)
 				return reader_address(&words) - 2 * sizeof(uint64_t);
@@ -466,6 +468,7 @@ unsigned go_table_stack_depths(const struct go_table *table, size_t index, struc
 	read_function(table, index, &function);
 	struct value_cursor cursor = values_begin(table, function.stack_table, function.entry);
 	while (cursor.end < range.address + range.size && values_next(&cursor))
-		g_array_append_vals(depths, &(struct go_stack_depth){ cursor.start, cursor.value }, 1);
+		g_array_append_vals(depths, &(struct go_stack_depth){ cursor.start, cursor.value },
+				    1);
 	return function.flags;
 }

@@ -14,6 +14,7 @@
 struct inlining {
 	struct unit *unit;
 	uint32_t scope;
+	uint32_t callee_line; /* tells most functions of one plain name apart */
 };
 
 static struct go_table *go_table_at(struct binary *binary, uint64_t address)
@@ -144,8 +145,12 @@ static bool same_function(const struct source_function *one, const struct source
 static bool is_own_body(const struct source_frame *outer, const struct source_function *inner,
 			struct scope *call)
 {
+	if (!same_function(&outer->function, inner))
+		return false;
 	uint64_t line = die_number(&call->die, DW_AT_call_line);
-	return same_function(&outer->function, inner) && (!line || line == inner->line);
+	uint64_t column = die_number(&call->die, DW_AT_call_column);
+	return !line ||
+	       (line == inner->line && column == die_number(&call->die, DW_AT_decl_column));
 }
 
 size_t binary_frames_at(struct binary *binary, uint64_t address, struct source_frame *frames,
@@ -192,7 +197,9 @@ static void index_hosts(struct binary *binary, struct unit *unit)
 			calls = g_array_new(FALSE, FALSE, sizeof(struct inlining));
 			g_hash_table_insert(inlinings, (gpointer)name, calls);
 		}
-		g_array_append_vals(calls, &(struct inlining){ unit, i }, 1);
+		struct inlining call = { unit, i,
+					 (uint32_t)die_number(&scope->die, DW_AT_decl_line) };
+		g_array_append_val(calls, call);
 	}
 }
 
@@ -242,8 +249,7 @@ static void add_hosts_of_copy(struct binary *binary, uint64_t address, GHashTabl
 	GArray *calls = g_hash_table_lookup(binary->debug_info->inlinings, name);
 	for (guint i = 0; calls && i < calls->len; i++) {
 		const struct inlining *call = &g_array_index(calls, struct inlining, i);
-		Dwarf_Die *die = &unit_scope(call->unit, call->scope)->die;
-		if (die_number(die, DW_AT_decl_line) == function->line &&
+		if (call->callee_line == function->line &&
 		    same_function(callee_of(binary, call), function))
 			add_host(binary, call, hosts);
 	}

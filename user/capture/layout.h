@@ -31,6 +31,8 @@ enum entry_tag {
 	ENTRY_SOURCE_LINE,
 };
 
+_Static_assert(EVENT_KINDS == 13, "a new kind of event needs its fields, and a new version");
+
 /* An event's first byte. */
 #define HEAD_KIND_MASK 0x0f
 #define HEAD_NEW_TRACK 0x10
