@@ -113,19 +113,13 @@ static void read_remarks(struct selection *selection)
 	}
 }
 
-static bool names_object(const struct pattern *pattern, const char *path)
-{
-	g_autofree char *file = g_path_get_basename(path);
-	return g_pattern_match_simple(pattern->object, path) || strstr(file, pattern->object);
-}
-
 static bool matches_function(const struct selection *selection, const struct pattern *pattern,
 			     uint32_t id)
 {
 	const struct function *function = catalog_function(selection->catalog, id);
 	const char *alias = g_hash_table_lookup(selection->aliases, GUINT_TO_POINTER(id));
 	if (pattern->is_python ? function->kind != FUNCTION_PYTHON
-			       : pattern->object && !names_object(pattern, function->object))
+			       : !pattern_matches_object(pattern, function->object))
 		return false;
 	if (pattern->roles & ROLE_WITHIN &&
 	    !g_hash_table_contains(selection->traced, GUINT_TO_POINTER(id)))

@@ -1,13 +1,9 @@
 #include "plan/match.h"
 
-#include <limits.h>
-#include <stdlib.h>
-
 /* What a pattern has found so far. */
 struct seeker {
 	const struct pattern *pattern;
 	char *needle;	     /* a word that any matching mangled name holds, or NULL */
-	char *resolved_path; /* OBJECT without symbolic links, or NULL */
 	GPtrArray *modules;  /* those that it was sought in */
 	GHashTable *found;   /* by module: a GPtrArray of symbols */
 	bool matched;
@@ -45,18 +41,10 @@ static char *needle_of(const struct pattern *pattern)
 	return strstr(abbreviated, word) || g_ascii_isdigit(*word) ? NULL : g_steal_pointer(&word);
 }
 
-/* A process shows its files without symbolic links: redis-server is redis-check-rdb there. */
-static char *resolve_path(const char *object)
-{
-	g_autofree char *command = strchr(object, '/') ? NULL : g_find_program_in_path(object);
-	return command || strchr(object, '/') ? realpath(command ?: object, NULL) : NULL;
-}
-
 static void clear_seeker(void *data)
 {
 	struct seeker *seeker = data;
 	g_free(seeker->needle);
-	free(seeker->resolved_path);
 	g_ptr_array_unref(seeker->modules);
 	g_hash_table_unref(seeker->found);
 }
@@ -74,7 +62,6 @@ struct matcher *matcher_create(GPtrArray *patterns)
 		struct seeker seeker = {
 			.pattern = pattern,
 			.needle = needle_of(pattern),
-			.resolved_path = pattern->object ? resolve_path(pattern->object) : NULL,
 			.modules = g_ptr_array_new(),
 			.found = g_hash_table_new_full(NULL, NULL, NULL,
 						       (GDestroyNotify)g_ptr_array_unref),
@@ -99,15 +86,11 @@ uint64_t pattern_address(const struct pattern *pattern)
 	return address;
 }
 
-static bool names_module(const struct seeker *seeker, const struct module *module)
+static bool names_module(const struct pattern *pattern, const struct module *module)
 {
-	const char *object = seeker->pattern->object, *path = binary_path(module->binary);
-	if (!g_strcmp0(seeker->resolved_path, path))
-		return true;
-	if (strchr(object, '/'))
-		return g_pattern_match_simple(object, path);
-	g_autofree char *as_library = g_strconcat("lib", object, NULL);
-	return module_is_named(module, object) || module_is_named(module, as_library);
+	const char *soname = binary_soname(module->binary);
+	return pattern_matches_object(pattern, binary_path(module->binary)) ||
+	       (soname && pattern_matches_object(pattern, soname));
 }
 
 static bool is_mangled(const char *name)
@@ -241,7 +224,7 @@ static void seek(struct collection *collection, struct seeker *seeker)
 	const struct pattern *pattern = seeker->pattern;
 	const struct process *process = collection->process;
 	for (size_t i = 0; i < process->view->count; i++) {
-		if (pattern->object && !names_module(seeker, process->modules[i]))
+		if (!names_module(pattern, process->modules[i]))
 			continue;
 		/* What is left out is left out of whichever objects have something to trace. */
 		if (pattern->roles & ROLE_EXCLUDE && !collection->indexes[i].count)

@@ -1,6 +1,7 @@
 #include "plan/module.h"
 
 #include "binary/eh_frame.h"
+#include "plan/plan.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
@@ -199,22 +200,10 @@ const struct import *module_stub_import(struct module *module, uint64_t address)
 	return symbol && symbol->address == address && !strchr(symbol->name, '$') ? NULL : import;
 }
 
-/* "libssl.so.3" also answers to "libssl.so" and "libssl"; "libc-2.31.so" to "libc". */
-static bool file_answers_to(const char *file, const char *name)
-{
-	if (strpbrk(name, "*?"))
-		return g_pattern_match_simple(name, file);
-	if (!g_str_has_prefix(file, name))
-		return false;
-	const char *rest = file + strlen(name);
-	return !*rest || (strstr(file, ".so") && (*rest == '.' || (*rest == '-' && g_ascii_isdigit(rest[1]))));
-}
-
 bool module_is_named(const struct module *module, const char *name)
 {
-	const char *path = binary_path(module->binary), *slash = strrchr(path, '/');
 	const char *soname = binary_soname(module->binary);
-	return file_answers_to(slash ? slash + 1 : path, name) ||
+	return file_answers_to(binary_path(module->binary), name) ||
 	       (soname && file_answers_to(soname, name));
 }
 

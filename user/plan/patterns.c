@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void pattern_destroy(void *data)
@@ -9,6 +10,7 @@ static void pattern_destroy(void *data)
 	g_free(pattern->alias);
 	g_free(pattern->object);
 	g_free(pattern->name);
+	free(pattern->resolved_object);
 	g_free(pattern);
 }
 
@@ -99,6 +101,13 @@ static bool has_wildcard(const char *name)
 	return false;
 }
 
+/* A process shows its files without symbolic links: redis-server is redis-check-rdb there. */
+static char *resolve_path(const char *object)
+{
+	g_autofree char *command = strchr(object, '/') ? NULL : g_find_program_in_path(object);
+	return command || strchr(object, '/') ? realpath(command ?: object, NULL) : NULL;
+}
+
 static bool add_item(GPtrArray *patterns, const char *item, uint32_t roles, GError **error)
 {
 	struct pattern *pattern = g_new0(struct pattern, 1);
@@ -119,6 +128,8 @@ static bool add_item(GPtrArray *patterns, const char *item, uint32_t roles, GErr
 		return fail_usage(error, "'%s' has an empty %s: write [ALIAS=][OBJECT:]NAME", item,
 				  missing);
 	}
+	if (pattern->object && !pattern->is_python)
+		pattern->resolved_object = resolve_path(pattern->object);
 	g_ptr_array_add(patterns, pattern);
 	return true;
 }
@@ -258,4 +269,26 @@ bool pattern_matches_name(const struct pattern *pattern, const char *name)
 		return true;
 	g_autofree char *plain = name_without_decoration(name);
 	return matches_span(pattern, plain, plain + strlen(plain));
+}
+
+bool file_answers_to(const char *path, const char *name)
+{
+	const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
+	if (strpbrk(name, "*?"))
+		return g_pattern_match_simple(name, file);
+	if (!g_str_has_prefix(file, name))
+		return false;
+	const char *rest = file + strlen(name);
+	return !*rest ||
+	       (strstr(file, ".so") && (*rest == '.' || (*rest == '-' && g_ascii_isdigit(rest[1]))));
+}
+
+bool pattern_matches_object(const struct pattern *pattern, const char *path)
+{
+	if (!pattern->object || !g_strcmp0(pattern->resolved_object, path))
+		return true;
+	if (strchr(pattern->object, '/'))
+		return g_pattern_match_simple(pattern->object, path);
+	g_autofree char *as_library = g_strconcat("lib", pattern->object, NULL);
+	return file_answers_to(path, pattern->object) || file_answers_to(path, as_library);
 }

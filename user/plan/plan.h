@@ -17,6 +17,7 @@ enum pattern_role {
 struct pattern {
 	char *text; /* as typed */
 	char *alias, *object, *name;
+	char *resolved_object; /* the file or command that OBJECT names here, or NULL */
 	uint32_t roles;
 	bool is_glob;
 	bool is_python; /* OBJECT is "py": the planner leaves it alone */
@@ -27,6 +28,10 @@ GPtrArray *patterns_create(void); /* of struct pattern */
 bool patterns_add(GPtrArray *patterns, const char *list, uint32_t roles, GError **error);
 /* A name also matches without its parameter list, or without any decoration. */
 bool pattern_matches_name(const struct pattern *pattern, const char *name);
+/* True also if the pattern has no OBJECT. */
+bool pattern_matches_object(const struct pattern *pattern, const char *path);
+/* libssl.so.3 answers to "libssl.so" and "libssl" too; libc-2.31.so to "libc". */
+bool file_answers_to(const char *path, const char *name);
 /* "int ns::max<int>(int, int)" gives "ns::max". Free with g_free. */
 char *name_without_decoration(const char *name);
 

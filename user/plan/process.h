@@ -5,7 +5,7 @@
 
 /* What a module's code can do to the stack. */
 struct traits {
-	bool switches_stacks;
+	bool switches_stacks, switches_by_longjmp;
 	bool uses_signal_stack;
 	bool unwinds;  /* it throws or catches exceptions */
 	bool cleans_up; /* it has handlers that run when a thread is cancelled */

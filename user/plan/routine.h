@@ -17,6 +17,7 @@ enum routine_flag {
 	ROUTINE_CALLS_SYSTEM = 512,
 	ROUTINE_LOOPS_TO_ENTRY = 1024,
 	ROUTINE_EXITS_STEPPED = 2048,
+	ROUTINE_LOADS_FOREIGN_STACK = 4096,
 };
 
 struct call {
@@ -66,5 +67,14 @@ struct entry_rules {
 /* The cheapest site that runs once a call. False if none can be probed. */
 bool find_entry(const struct routine *routine, struct entry_rules rules, struct site *site);
 
-/* Whether the step makes sp point into another frame or stack, as no compiler's code does. */
-bool step_loads_stack(const struct body *body, const struct step *step);
+/* How a step sets sp, other than as a compiler manages its own frame. */
+enum stack_load {
+	STACK_LOAD_NONE,
+	STACK_LOAD_OUTWARD, /* by a computed distance from its own frame, as the unwinder does */
+	STACK_LOAD_FOREIGN, /* from elsewhere: a longjmp or a switch of stacks */
+};
+
+enum stack_load step_stack_load(const struct body *body, const struct step *step);
+bool step_stores_stack_pointer(const struct body *body, const struct step *step);
+/* A mask of ROUTINE_USES_RETURN_ADDRESS and ROUTINE_WALKS_FRAMES. */
+uint32_t step_frame_use(const struct body *body, const struct step *step);

@@ -44,53 +44,40 @@ static void add_site(GArray *sites, const struct body *body, const struct step *
 
 static bool saves_stack_pointer(const struct body *body)
 {
-	FOR_EACH_STEP(step, body) {
-		const struct instruction *store = &step->instruction;
-		if (store->operation != OPERATION_STORE || store->base == STACK_POINTER)
-			continue;
-		const struct step *copy = body_last_writer(body, step, store->source);
-		if (store->source == STACK_POINTER ||
-		    (copy && copy->instruction.operation == OPERATION_COPY &&
-		     copy->instruction.base == STACK_POINTER))
+	FOR_EACH_STEP(step, body)
+		if (step_stores_stack_pointer(body, step) && step->instruction.base != STACK_POINTER)
 			return true;
-	}
 	return false;
 }
 
-enum transfer {
-	TRANSFER_UNWINDS = 1,
-	TRANSFER_SWITCHES = 2,
-};
-
-static unsigned transfer_of(struct process *process, const struct body *body, const char *name)
+/* Whether the frames that the function leaves behind may be resumed. */
+static bool suspends(struct process *process, const struct body *body, const char *name)
 {
-	bool switches = process_traits(process)->switches_stacks;
-	if (strstr(name, "context"))
-		return switches ? TRANSFER_SWITCHES : 0;
-	if (strstr(name, "nwind") || strstr(name, "longjmp"))
-		return TRANSFER_UNWINDS;
-	return saves_stack_pointer(body) ? TRANSFER_SWITCHES : TRANSFER_UNWINDS;
+	if (strstr(name, "longjmp"))
+		return process_traits(process)->switches_by_longjmp;
+	return strstr(name, "context") || (!strstr(name, "nwind") && saves_stack_pointer(body));
 }
 
 static void add_loads(struct process *process, struct module *module, uint64_t function,
 		      const char *name, GArray *sites)
 {
 	g_autoptr(Body) body = body_read(module, function);
-	unsigned transfer = body ? transfer_of(process, body, name) : 0;
-	if (!transfer)
+	if (!body)
+		return;
+	bool switches = suspends(process, body, name);
+	if (switches && !process_traits(process)->switches_stacks)
 		return;
 	FOR_EACH_STEP(step, body) {
-		if (!step_loads_stack(body, step))
-			continue;
+		enum stack_load load = step_stack_load(body, step);
 		int32_t moved = 0;
-		const struct step *end = end_of_landing(body, step, &moved);
-		if (transfer & TRANSFER_SWITCHES) {
+		const struct step *end = load ? end_of_landing(body, step, &moved) : NULL;
+		if (switches && load == STACK_LOAD_FOREIGN) {
 			add_site(sites, body, step, SITE_SUSPEND, 0);
 			add_site(sites, body, end, SITE_RESUME, -moved);
-		}
-		/* Where a call pushes nothing, the first frame that is gone lies at sp itself. */
-		if (transfer & TRANSFER_UNWINDS)
+		} else {
+			/* Where a call pushes nothing, the first frame that is gone lies at sp itself. */
 			add_site(sites, body, end, SITE_UNWOUND, 1);
+		}
 	}
 }
 

@@ -171,8 +171,11 @@ static bool only_reports_overflows(struct module *module)
 
 static bool unwinds_rather_than_switches(struct module *module, uint64_t function)
 {
+	const struct routine *routine = routine_at(module, function);
+	if (routine && !(routine->flags & ROUTINE_LOADS_FOREIGN_STACK))
+		return true;
 	const struct symbol *symbol = binary_symbol_at(module->binary, function);
-	return symbol && (strstr(symbol->name, "longjmp") ||
+	return symbol && (is_listed(symbol->name, "__longjmp ____longjmp_chk __longjmp_cancel") ||
 			  g_str_has_prefix(symbol->name, "_Unwind_") ||
 			  g_str_has_prefix(symbol->name, "__libunwind_") ||
 			  g_str_has_prefix(symbol->name, "_dl_"));
@@ -200,6 +203,8 @@ static void examine(struct module *module, struct traits *traits)
 	traits->cancels = uses_any(module, "pthread_cancel pthread_exit thrd_exit");
 	traits->cancels_anywhere = uses_any(module, "pthread_setcanceltype");
 	traits->switches_stacks = uses_any(module, context_functions) || switches_by_hand(module);
+	traits->switches_by_longjmp = !is_static(module) && uses_any(module, "makecontext") &&
+				      uses_any(module, "longjmp _longjmp siglongjmp __longjmp_chk");
 	traits->uses_signal_stack =
 		uses_any(module, "sigaltstack") && !only_reports_overflows(module);
 	/* In a program that handles signals, backtraces are taken to be for its crash reports. */
@@ -277,6 +282,7 @@ const struct traits *process_traits(struct process *process)
 		const struct traits *one = module_traits(module);
 		process->runs_go |= binary_is_go(module->binary);
 		all->switches_stacks |= one->switches_stacks;
+		all->switches_by_longjmp |= one->switches_by_longjmp;
 		all->uses_signal_stack |= one->uses_signal_stack;
 		all->unwinds |= one->unwinds;
 		all->cleans_up |= one->cleans_up && !module_is_runtime(module);
