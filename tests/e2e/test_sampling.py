@@ -2,14 +2,14 @@
 import math
 import os
 import re
-import socket
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+import services
 from folded import CUT, Folded
-from harness import BTPROF, Background, Recording, Table, btprof, checked, wait_until
+from harness import BTPROF, Background, Recording, Table, btprof, checked
 
 OUTPUTS = ("-F", 999, "-o", "out.folded", "-o", "out.csv")
 QUERY = """
@@ -17,27 +17,8 @@ create table t as with recursive n(i) as (select 1 union all select i + 1 from n
     select i, hex(i * 7919 % 100003) as h from n;
 create index by_h on t(h);
 select count(distinct h), sum(i) from t where h like '%1%';
+drop table t;
 """
-NGINX = """
-daemon off; worker_processes 2; pid nginx.pid; error_log stderr; user root;
-events {{}}
-http {{
-    access_log off; gzip on; gzip_types *; gzip_min_length 1;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
-    scgi_temp_path .;
-    server {{ listen 127.0.0.1:{port}; root .; }}
-}}
-"""
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def listens(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def assert_whole(at_least=200):
@@ -60,43 +41,41 @@ def test_cxx(build):
 
 
 def test_redis():
-    port = free_port()
-    with Background("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "") as server:
-        wait_until(lambda: listens(port))
-        with Recording(*OUTPUTS, "-p", server.pid) as recording:
-            checked("redis-benchmark", "-p", port, "-q", "-P", 16, "-n", 200000, "-t",
-                    "set,get,lpush,zadd")
-            recording.stop()
+    with services.redis() as server, Recording(*OUTPUTS, "-p", server.pid) as recording:
+        checked("redis-benchmark", "-p", server.port, "-q", "-P", 16, "-n", 200000, "-t",
+                "set,get,lpush,zadd")
+        recording.stop()
     assert_whole()
 
 
 def test_nginx():
-    port = free_port()
-    Path("nginx.conf").write_text(NGINX.format(port=port))
-    Path("index.html").write_text(QUERY * 20)
-    with Background("nginx", "-p", Path.cwd(), "-c", "nginx.conf", "-e", "stderr") as server:
-        try:
-            wait_until(lambda: listens(port))
-            with Recording(*OUTPUTS, "-p", server.pid, "--children") as recording:
-                checked("wrk", "-t1", "-c8", "-d2s", "-H", "Accept-Encoding: gzip",
-                        f"http://127.0.0.1:{port}/")
-                recording.stop()
-        finally:
-            server.process.terminate()
-            server.process.wait()
+    with services.nginx(QUERY * 20) as server, \
+            Recording(*OUTPUTS, "-p", server.pid, "--children") as recording:
+        checked("wrk", "-t1", "-c8", "-d2s", "-H", "Accept-Encoding: gzip",
+                f"http://127.0.0.1:{server.port}/")
+        recording.stop()
     assert_whole()
+
+
+@pytest.mark.parametrize("options", [(), ("--waits",)], ids=["on demand", "beforehand"])
+def test_stacks_are_walked_in_the_kernel(options):
+    done = btprof(*OUTPUTS, *options, "--", "sqlite3", ":memory:", QUERY * 2,
+                  env={**os.environ, "BTPROF_DEBUG": "1"})
+    figures = re.search(r"(\d+) stacks took (\d+) bytes; (\d+) were finished", done.stderr)
+    stacks, size, finished = map(int, figures.groups())
+    assert finished < stacks / 10 and size < 1000 * stacks
 
 
 @pytest.mark.timing
 def test_shares_agree_with_perfs():
-    """Both watch the same run. perf leaves the kernel's frames and inlined ones unnamed here."""
+    """Both watch the same run."""
     with Background("sqlite3", ":memory:") as target, \
             Recording(*OUTPUTS, "-p", target.pid) as recording, \
             Background("perf", "record", "-N", "-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf",
                        "-o", "perf.data", "-D", 1, "-p", target.pid) as perf:
         while "Events enabled" not in perf.read_line(perf.process.stderr):
             assert perf.process.poll() is None
-        target.send_line(QUERY + "drop table t;" + QUERY)
+        target.send_line(QUERY * 2)
         target.finish()
         perf.finish()
         recording.finish()

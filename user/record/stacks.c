@@ -4,6 +4,8 @@
 #include "record/frames.h"
 #include "record/python.h"
 #include "record/stacks_copies.h"
+
+#include <inttypes.h>
 #include "record/stacks_walk.h"
 
 struct stacks {
@@ -13,6 +15,7 @@ struct stacks {
 	GArray *addresses;     /* of the stack at hand, innermost first */
 	const char *scheduler; /* interned */
 	bool eager;
+	uint64_t walks, walks_handed_over, bytes; /* what came from BPF */
 };
 
 struct stacks *stacks_create(struct recording *recording, GError **error)
@@ -42,6 +45,10 @@ void stacks_destroy(struct stacks *stacks)
 {
 	if (!stacks)
 		return;
+	if (g_getenv("BTPROF_DEBUG"))
+		say("%" PRIu64 " stacks took %" PRIu64 " bytes; %" PRIu64
+		    " were finished in user space",
+		    stacks->walks, stacks->bytes, stacks->walks_handed_over);
 	stack_tables_destroy(stacks->tables);
 	stack_copies_destroy(stacks->copies);
 	g_array_unref(stacks->addresses);
@@ -64,6 +71,7 @@ void stacks_image_ended(struct stacks *stacks, struct image *image)
 
 void stacks_take_copy(struct stacks *stacks, const struct record *record, size_t size)
 {
+	stacks->bytes += size;
 	stack_copies_add(stacks->copies, record);
 }
 
@@ -86,6 +94,8 @@ static bool gather_user_frames(struct stacks *stacks, struct image *image,
 	const struct record *header = &record->header;
 	const uint64_t *addresses = (const uint64_t *)(record + 1) + record->kernel_frames;
 	size_t count = (size - sizeof *record) / sizeof *addresses - record->kernel_frames;
+	stacks->walks++;
+	stacks->bytes += size;
 	size_t stepped = count - (count && record->status != WALK_WHOLE);
 	size_t trusted = stack_tables_trusted(stacks->tables, image, record->version, header->time,
 					      addresses, stepped);
@@ -94,6 +104,7 @@ static bool gather_user_frames(struct stacks *stacks, struct image *image,
 
 	bool whole = trusted == stepped && record->status == WALK_WHOLE;
 	if (record->status == WALK_HANDED_OVER) {
+		stacks->walks_handed_over++;
 		whole = trusted == stepped && finish_walk(stacks, image, header);
 		stack_copies_drop(stacks->copies, header);
 	} else if (record->status == WALK_CUT && count) {

@@ -215,7 +215,9 @@ static void describe_process(struct stack_tables *tables, const struct image *im
 		const struct mapping *mapping = &g_array_index(image->mappings, struct mapping, i);
 		const struct table *table = table_of(tables, mapping->object);
 		uint64_t size = mapping->end - mapping->start;
-		if (!table->in_kernel || (table->levels && mapping->offset + size > UINT32_MAX))
+		/* BPF compares addresses as signed numbers, which [vsyscall] would upset. */
+		if (!table->in_kernel || mapping->start > INT64_MAX ||
+		    (table->levels && mapping->offset + size > UINT32_MAX))
 			continue;
 		process->mappings[published->len] =
 			(struct unwind_mapping){ mapping->start, MIN(size, UINT32_MAX),
