@@ -72,10 +72,9 @@ __noinline bool read_if_wanted(const struct python_runtime *runtime, struct thre
 	if (!runtime || !thread)
 		return false;
 	struct python_frame *read = &thread->call.frame;
-	read->code = python_code_id(runtime, thread->ids >> 32, code);
-	__u32 *verdict = bpf_map_lookup_elem(&shared_python_codes, &read->code);
-	if (verdict ? *verdict != PYTHON_WANTED
-		    : !python_describe(runtime, thread->ids, frame, read->code))
+	__u64 id = read->code = python_code_id(runtime, thread->ids >> 32, code);
+	__u32 *verdict = bpf_map_lookup_elem(&shared_python_codes, &id);
+	if (verdict ? *verdict != PYTHON_WANTED : !python_describe(runtime, thread->ids, frame, id))
 		return false;
 	read->instruction = python_frame_instruction(runtime, frame, code);
 	return true;

@@ -55,8 +55,8 @@ static __always_inline void python_read_frame(const struct python_runtime *runti
 {
 	__u64 code = python_frame_code(runtime, frame);
 	read->instruction = python_frame_instruction(runtime, frame, code);
-	read->code = python_code_id(runtime, ids >> 32, code);
-	if (!bpf_map_lookup_elem(&shared_python_codes, &read->code) &&
-	    !python_describe(runtime, ids, frame, read->code))
-		read->code = 0;
+	__u64 id = python_code_id(runtime, ids >> 32, code);
+	bool known = bpf_map_lookup_elem(&shared_python_codes, &id) ||
+		     python_describe(runtime, ids, frame, id);
+	read->code = known ? id : 0;
 }
