@@ -84,7 +84,7 @@ def test_program_is_unharmed_and_counted_right(source, compiler, flags):
             row = table[function]
             assert row["calls"] == int(calls), (program.name, row)
             assert row["min_ns"] > 900e3, (program.name, row)
-            assert not re.search("unfinished|unseen|not seen|cannot", row["note"]), program.name
+            assert not re.search("unfinished|no end seen|cannot", row["note"]), program.name
         for function, method in pairs(source, "method"):
             listing = btprof("list", program, function).stdout.splitlines()[1]
             # Exits are chosen for speed too, where that way no instruction is stepped.

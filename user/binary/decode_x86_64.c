@@ -29,6 +29,7 @@ enum number_use {
 struct form {
 	struct instruction instruction;
 	struct field number;
+	struct field stored; /* a constant that is stored on the stack, and may be an address */
 	uint8_t number_use;
 };
 
@@ -210,6 +211,9 @@ static void describe_move(struct form *form, const ZydisDecodedInstruction *raw,
 	if (operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY) {
 		instruction->operation = OPERATION_STORE;
 		instruction->source = source;
+		if (raw->raw.imm[0].size == 32 &&
+		    (instruction->base == STACK_POINTER || instruction->base == FRAME_POINTER))
+			form->stored = (struct field){ raw->raw.imm[0].offset, 4 };
 	} else if (instruction->uses_memory) {
 		instruction->operation = OPERATION_LOAD;
 	} else if (source != NO_REGISTER && raw->operand_width == 64) {
@@ -353,6 +357,8 @@ static void fill_in(const struct form *form, struct code code, struct instructio
 {
 	*instruction = form->instruction;
 	instruction->address = code.address;
+	if (form->stored.size)
+		instruction->target = read_number(code.bytes, form->stored);
 	if (form->number_use == NUMBER_UNUSED)
 		return;
 	uint64_t number = read_number(code.bytes, form->number);

@@ -355,8 +355,7 @@ static void protect_data(struct body *body)
 {
 	FOR_EACH_STEP(step, body) {
 		struct instruction *instruction = &step->instruction;
-		uint32_t read = instruction->uses_memory && instruction->target
-					? body_step_covering(body, instruction->target)
+		uint32_t read = instruction->uses_memory && instruction->base == NO_REGISTER ? body_step_covering(body, instruction->target)
 					: 0;
 		if (read)
 			body_step(body, read)->instruction.probing = PROBING_NEVER;

@@ -18,9 +18,6 @@ static const char harmless_imports[] =
 	"__ctype_tolower_loc __ctype_toupper_loc __tls_get_addr clock_gettime gettimeofday "
 	"__stack_chk_fail __assert_fail abort";
 
-static const char frame_walkers[] = "backtrace _Unwind_Backtrace unw_backtrace backtrace_full "
-				    "backtrace_simple _ULx86_64_step _ULaarch64_step";
-
 static bool is_harmless_import(const struct import *import)
 {
 	/* An import without a name is an IFUNC: a string or arithmetic routine. */
@@ -125,7 +122,7 @@ static void follow(struct search *search, struct visit *visit)
 		return;
 	}
 	visit->next_call++;
-	if (!crashes && call->import && is_listed(call->import->name, frame_walkers))
+	if (!crashes && call->import && is_listed(call->import->name, BACKTRACE_FUNCTIONS))
 		caller->reach |= REACH_FRAME_WALK;
 	if (!callee)
 		return;

@@ -3,6 +3,10 @@
 
 #include "plan/routine.h"
 
+#define BACKTRACE_FUNCTIONS \
+	"backtrace _Unwind_Backtrace unw_backtrace backtrace_full backtrace_simple " \
+	"_ULx86_64_step _ULaarch64_step"
+
 /* Whether all that it can run is known, and none of it can throw, block or touch other frames. */
 bool routine_is_closed(struct routine *routine);
 

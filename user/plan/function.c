@@ -33,7 +33,7 @@ static const char *hazard_of(const struct planning *planning, struct routine *ro
 {
 	if (planning->options.no_uretprobes)
 		return "uretprobes are turned off";
-	return uretprobe_hazard(planning->process, routine);
+	return uretprobe_hazard(planning->process, routine, planning->options.never_unwound);
 }
 
 static void add_site(struct planning *planning, struct site site, enum site_kind kind)

@@ -3,22 +3,6 @@
 
 #define MOST_SELECTORS 8
 
-static void add_routine(GPtrArray *routines, struct module *module, uint64_t address)
-{
-	struct routine *routine = routine_at(module, address);
-	if (routine && !g_ptr_array_find(routines, routine, NULL))
-		g_ptr_array_add(routines, routine);
-}
-
-static bool is_function_start(struct module *module, uint64_t address)
-{
-	struct extent extent;
-	struct section stubs;
-	if (binary_section(module->binary, ".plt", &stubs) && address - stubs.address < stubs.size)
-		return false;
-	return module_extent_at(module, address, &extent) && extent.code.address == address;
-}
-
 static uint64_t bias_of(const struct process *process, const struct module *module)
 {
 	for (size_t i = 0; i < process->view->count; i++)
@@ -36,7 +20,7 @@ static uint64_t read_slot(struct process *process, struct module *holder, uint64
 	if (!view->read(view->context, slot + bias_of(process, holder), &value, sizeof value))
 		return 0;
 	value -= bias_of(process, module);
-	return is_function_start(module, value) ? value : 0;
+	return module_starts_function(module, value) ? value : 0;
 }
 
 static uint64_t chosen_implementation(struct process *process, struct module *module,
@@ -70,10 +54,8 @@ static void add_choices(struct module *module, uint64_t resolver, GPtrArray *rou
 		g_autoptr(Body) body = body_read(module, selectors[i]);
 		if (!body)
 			continue;
+		add_routines_named_in(body, routines);
 		FOR_EACH_STEP(step, body) {
-			uint64_t address = step_address_taken(body, step);
-			if (address && is_function_start(module, address))
-				add_routine(routines, module, address);
 			if (count < MOST_SELECTORS && !step->import &&
 			    (step->flags & STEP_TAIL_CALL || step->instruction.flow == FLOW_CALL))
 				selectors[count++] = step_callee(step);

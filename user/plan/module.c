@@ -125,6 +125,15 @@ bool module_extent_at(struct module *module, uint64_t address, struct extent *ex
 	return code_holds(extent->code, address);
 }
 
+bool module_starts_function(struct module *module, uint64_t address)
+{
+	struct extent extent;
+	struct section stubs;
+	if (binary_section(module->binary, ".plt", &stubs) && address - stubs.address < stubs.size)
+		return false;
+	return module_extent_at(module, address, &extent) && extent.code.address == address;
+}
+
 static int binding_rank(const struct symbol *symbol)
 {
 	return !(symbol->flags & SYMBOL_EXPORTED) ? 0 : symbol->flags & SYMBOL_OLD_VERSION ? 1 : 2;

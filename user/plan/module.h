@@ -35,6 +35,7 @@ struct extent {
 };
 
 bool module_extent_at(struct module *module, uint64_t address, struct extent *extent);
+bool module_starts_function(struct module *module, uint64_t address);
 /* The function of this name that other objects would bind to, else any; or NULL. */
 const struct symbol *module_symbol(struct module *module, const char *name);
 /* The named function's first import, or NULL. */

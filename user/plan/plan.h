@@ -130,6 +130,8 @@ struct plan {
 struct planner_options {
 	bool entry_at_start; /* argument registers must be untouched at SITE_ENTRY and SITE_EXIT */
 	bool no_uretprobes;
+	/* The functions are known not to throw, be cancelled, recurse or read the stack. */
+	bool never_unwound;
 	bool names_only; /* match, but read no code: every method is METHOD_NONE */
 };
 

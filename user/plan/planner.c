@@ -184,7 +184,7 @@ static struct plan *make_plan(struct planner *planner, const struct process_view
 		can_be_left = can_be_left || (function->method <= METHOD_EXITS &&
 					      !routine_is_closed(routine_at(match->module, match->address)));
 	}
-	if (can_be_left && !view->loading)
+	if (can_be_left && !view->loading && !planner->options.never_unwound)
 		find_stack_sites(&process, plan->stack_sites);
 	if (undecided && view->read && !view->loading)
 		add_replan_site(&process, plan->replan_sites);

@@ -48,7 +48,7 @@ bool process_resolve_ifunc(struct process *process, struct module *module, uint6
 			   const char *name, GPtrArray *routines);
 
 /* Why a uretprobe on this function could harm the process or lose returns; NULL if it cannot. */
-const char *uretprobe_hazard(struct process *process, struct routine *routine);
+const char *uretprobe_hazard(struct process *process, struct routine *routine, bool never_unwound);
 /* Why nothing returns from this function in the usual way, or NULL. */
 const char *missing_return_address(const struct routine *routine);
 

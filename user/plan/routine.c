@@ -195,3 +195,19 @@ struct routine *routine_at(struct module *module, uint64_t address)
 	g_hash_table_insert(module->routines, key, routine);
 	return routine;
 }
+
+void add_routine(GPtrArray *routines, struct module *module, uint64_t address)
+{
+	struct routine *routine = routine_at(module, address);
+	if (routine && !g_ptr_array_find(routines, routine, NULL))
+		g_ptr_array_add(routines, routine);
+}
+
+void add_routines_named_in(const struct body *body, GPtrArray *routines)
+{
+	FOR_EACH_STEP(step, body) {
+		uint64_t address = step_address_taken(body, step);
+		if (address && module_starts_function(body->module, address))
+			add_routine(routines, body->module, address);
+	}
+}

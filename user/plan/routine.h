@@ -46,6 +46,11 @@ struct routine {
 /* Cached in the module. NULL if there is no function at address. */
 struct routine *routine_at(struct module *module, uint64_t address);
 
+/* Appends the routine at address, if there is one and it is not there yet. */
+void add_routine(GPtrArray *routines, struct module *module, uint64_t address);
+/* The same for each function whose address the body takes. */
+void add_routines_named_in(const struct body *body, GPtrArray *routines);
+
 /* The callee's name, or NULL. */
 const char *call_name(const struct routine *caller, const struct call *call);
 

@@ -127,13 +127,13 @@ static const char *callee_hazard(struct process *process, struct routine *routin
 	return reach & REACH_FRAME_WALK ? "it calls code that reads the stack" : NULL;
 }
 
-const char *uretprobe_hazard(struct process *process, struct routine *routine)
+const char *uretprobe_hazard(struct process *process, struct routine *routine, bool never_unwound)
 {
 	const char *hazard = process_hazard(process) ?: own_hazard(routine);
 	if (!hazard && routine->flags & ROUTINE_LOOPS_TO_ENTRY)
 		hazard = "its first instruction is in a loop";
 	if (!hazard)
-		hazard = routine_is_closed(routine) ? signal_hazard(process)
+		hazard = never_unwound || routine_is_closed(routine) ? signal_hazard(process)
 						    : callee_hazard(process, routine);
 	return hazard ?: tail_hazard(process, routine);
 }

@@ -1,5 +1,8 @@
 /* Import tables and quick searches tell what a whole module can do, without decoding it. */
+#include "plan/call_graph.h"
 #include "plan/process.h"
+
+#define MOST_HANDLER_CALLEES 128
 
 /*
  * These hold stack switches, exception handlers or hand-written frames, but none of that touches
@@ -19,9 +22,6 @@ static const char context_functions[] =
 static const char unwinding_functions[] =
 	"_Unwind_RaiseException __cxa_throw __cxa_begin_catch __gxx_personality_v0 "
 	"rust_eh_personality __gnat_personality_v0 unw_resume _ULx86_64_resume _ULaarch64_resume";
-static const char backtrace_functions[] =
-	"backtrace _Unwind_Backtrace unw_backtrace backtrace_full backtrace_simple _ULx86_64_step "
-	"_ULaarch64_step";
 static const char instrumentation[] = "mcount _mcount __fentry__ __asan_init __tsan_init";
 static const char handler_setters[] = "sigaction signal __sysv_signal sigset";
 
@@ -153,6 +153,38 @@ static GArray *users_of(struct module *module, const char *imports)
 	return search.functions;
 }
 
+/* The functions whose addresses are taken where signal handlers are installed. */
+static GPtrArray *signal_handlers(struct module *module)
+{
+	GPtrArray *handlers = g_ptr_array_new();
+	g_autoptr(GArray) users = users_of(module, handler_setters);
+	for (size_t i = 0; i < users->len; i++) {
+		g_autoptr(Body) body = body_read(module, g_array_index(users, uint64_t, i));
+		if (body)
+			add_routines_named_in(body, handlers);
+	}
+	return handlers;
+}
+
+/* Whether backtraces are taken only by code that signal handlers call, as for a crash report. */
+static bool only_reports_crashes(struct module *module)
+{
+	g_autoptr(GArray) users = users_of(module, BACKTRACE_FUNCTIONS);
+	g_autoptr(GPtrArray) reached = signal_handlers(module);
+	size_t unexplained = users->len;
+	for (size_t i = 0; unexplained && i < MIN(reached->len, MOST_HANDLER_CALLEES); i++) {
+		const struct routine *routine = reached->pdata[i];
+		for (size_t j = 0; j < users->len; j++)
+			unexplained -= g_array_index(users, uint64_t, j) == routine->address;
+		for (size_t j = 0; j < routine->calls->len; j++) {
+			const struct call *call = &g_array_index(routine->calls, struct call, j);
+			if (!call->import)
+				add_routine(reached, module, call->address);
+		}
+	}
+	return users->len && !unexplained;
+}
+
 /* Rust gives every thread a signal stack, on which only its report of an overflow runs. */
 static bool only_reports_overflows(struct module *module)
 {
@@ -207,10 +239,9 @@ static void examine(struct module *module, struct traits *traits)
 				      uses_any(module, "longjmp _longjmp siglongjmp __longjmp_chk");
 	traits->uses_signal_stack =
 		uses_any(module, "sigaltstack") && !only_reports_overflows(module);
-	/* In a program that handles signals, backtraces are taken to be for its crash reports. */
 	traits->prints_backtraces =
-		uses_any(module, instrumentation) ||
-		(uses_any(module, backtrace_functions) && !uses_any(module, handler_setters));
+		!traits->unwinds && (uses_any(module, instrumentation) ||
+		(uses_any(module, BACKTRACE_FUNCTIONS) && !only_reports_crashes(module)));
 	traits->is_opaque = is_static(module) && binary_is_stripped(module->binary);
 }
 
@@ -232,32 +263,15 @@ static bool throws_directly(const struct routine *routine)
 	return false;
 }
 
-static bool is_throwing_function(struct module *module, uint64_t address)
+static bool throws(const struct routine *routine)
 {
-	struct extent extent;
-	if (!module_extent_at(module, address, &extent) || extent.code.address != address)
-		return false;
-	const struct routine *routine = routine_at(module, address);
 	/* One that never returns may leave the throwing to a helper. */
-	for (size_t i = 0; routine && !(routine->flags & ROUTINE_RETURNS) && i < routine->calls->len; i++) {
+	for (size_t i = 0; !(routine->flags & ROUTINE_RETURNS) && i < routine->calls->len; i++) {
 		const struct call *call = &g_array_index(routine->calls, struct call, i);
-		if (!call->import && throws_directly(routine_at(module, call->address)))
+		if (!call->import && throws_directly(routine_at(routine->module, call->address)))
 			return true;
 	}
 	return throws_directly(routine);
-}
-
-static bool installs_throwing_handler(struct module *module, uint64_t function)
-{
-	g_autoptr(Body) body = body_read(module, function);
-	if (!body)
-		return false;
-	FOR_EACH_STEP(step, body) {
-		uint64_t address = step_address_taken(body, step);
-		if (address && is_throwing_function(module, address))
-			return true;
-	}
-	return false;
 }
 
 bool module_throws_from_handler(struct module *module)
@@ -267,10 +281,9 @@ bool module_throws_from_handler(struct module *module)
 	module->traits->handlers_examined = true;
 	if (!uses_any(module, "__cxa_throw") || !uses_any(module, handler_setters))
 		return false;
-	g_autoptr(GArray) users = users_of(module, handler_setters);
-	for (size_t i = 0; i < users->len; i++)
-		if (installs_throwing_handler(module, g_array_index(users, uint64_t, i)))
-			module->traits->throws_from_handler = true;
+	g_autoptr(GPtrArray) handlers = signal_handlers(module);
+	for (size_t i = 0; i < handlers->len; i++)
+		module->traits->throws_from_handler |= throws(handlers->pdata[i]);
 	return module->traits->throws_from_handler;
 }
 

@@ -3,9 +3,9 @@
 // build: $CC -pthread $SRC -o prog
 // build: $CC -pthread -U_FORTIFY_SOURCE -DBY_LONGJMP $SRC -o prog2
 // build: $CC -pthread -DBY_HAND $SRC -o prog3
-// trace: -f step
-// timed: step 20
-// method: step exits
+// trace: -f take_turn
+// timed: take_turn 20
+// method: take_turn exits
 #include "safety.h"
 
 #include <pthread.h>
@@ -67,7 +67,7 @@ static void prepare(context *fiber, char *stack)
 
 static context scheduler, fibers[2];
 
-APART void step(int fiber)
+APART void take_turn(int fiber)
 {
 	switch_to(&fibers[fiber], &scheduler);
 	done += 1 + nap();
@@ -77,7 +77,7 @@ static void body(void)
 {
 	int fiber = current;
 	for (int i = 0; i < 10; i++)
-		step(fiber);
+		take_turn(fiber);
 	switch_to(&fibers[fiber], &scheduler);
 }
 

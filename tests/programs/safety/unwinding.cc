@@ -1,8 +1,8 @@
 // Exceptions and cancellation cross C++ frames, a frame with no handler, and libc's qsort.
 // build: $CXX -pthread $SRC -o prog
 // build: $CXX -pthread -static-libstdc++ -static-libgcc $SRC -o prog2
-// trace: -f thrower,passer,cleaner,catcher,compare,qsort,blocker,leaf
-// timed: thrower 12, passer 12, cleaner 12, catcher 12, compare 3, qsort 3
+// trace: -f thrower,passer,cleaner,catcher,comparer,qsort,blocker,leaf
+// timed: thrower 12, passer 12, cleaner 12, catcher 12, comparer 3, qsort 3
 // expect: blocker calls 1
 // expect: leaf calls 25
 // method: leaf uretprobe, passer exits, blocker exits
@@ -53,7 +53,7 @@ APART int catcher(int n)
 	}
 }
 
-APART int compare(const void *, const void *)
+APART int comparer(const void *, const void *)
 {
 	throw nap();
 }
@@ -80,7 +80,7 @@ int main()
 	for (int n = 0; n < 3; n++) {
 		int pair[2] = { 2, 1 };
 		try {
-			qsort(pair, 2, sizeof *pair, compare);
+			qsort(pair, 2, sizeof *pair, comparer);
 		} catch (int) {
 			puts("caught");
 		}
