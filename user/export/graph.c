@@ -87,11 +87,11 @@ void edge_add(struct edge *sum, const struct edge *edge)
 	sum->self_time += edge->self_time;
 }
 
-GArray *graph_edges(const struct profile *profile)
+GArray *edges_join_sites(const struct edge *sorted, size_t count)
 {
 	GArray *edges = g_array_new(FALSE, FALSE, sizeof(struct edge));
-	for (uint32_t i = 0; i < profile->edge_count; i++) {
-		const struct edge *edge = &profile->edges[i];
+	for (size_t i = 0; i < count; i++) {
+		const struct edge *edge = &sorted[i];
 		if (!i || edge[-1].caller != edge->caller || edge[-1].callee != edge->callee) {
 			struct edge empty = { edge->caller, edge->callee, "" };
 			g_array_append_val(edges, empty);
@@ -99,4 +99,9 @@ GArray *graph_edges(const struct profile *profile)
 		edge_add(&g_array_index(edges, struct edge, edges->len - 1), edge);
 	}
 	return edges;
+}
+
+GArray *graph_edges(const struct profile *profile)
+{
+	return edges_join_sites(profile->edges, profile->edge_count);
 }

@@ -23,4 +23,6 @@ uint64_t *graph_totals(const struct profile *profile, enum cost cost);
 
 /* One struct edge for each caller and callee, without call sites, in the profile's order. */
 GArray *graph_edges(const struct profile *profile);
+/* The same, for any edges in which those of one pair stand together. */
+GArray *edges_join_sites(const struct edge *sorted, size_t count);
 void edge_add(struct edge *sum, const struct edge *edge);

@@ -5,6 +5,7 @@
 #include "export/costs.h"
 #include "export/format.h"
 #include "export/graph.h"
+#include "profile/order.h"
 
 /* Type codes of Python's marshal format. */
 enum {
@@ -18,18 +19,21 @@ enum {
 
 #define LONG_DIGIT_BITS 15
 
-struct key {
+/* An entry of the dict, kept under the id of the first function that has its key. */
+struct entry {
 	const char *file, *name;
 	uint32_t line;
+	bool needed;
+	uint64_t outer_calls, calls, self, total;
 };
 
 struct writer {
 	struct output *out;
-	const struct profile *profile;
 	enum cost cost;
-	const uint64_t *totals;	       /* by function id */
-	struct key *keys;	       /* by function id */
-	const struct edge *edge, *end; /* those yet to be written, in order of callee */
+	struct entry *entries;
+	uint32_t *entry_ids; /* by function id */
+	GArray *edges;	     /* between entries, in order of callee and caller */
+	unsigned next_edge;
 };
 
 static void marshal_sized(struct output *out, char type, uint32_t size)
@@ -66,72 +70,100 @@ static void marshal_text(struct output *out, const char *text)
 	output_text(out, text);
 }
 
-static void write_key(struct writer *writer, uint32_t function)
+static void write_key(struct output *out, const struct entry *entry)
 {
-	const struct key *key = &writer->keys[function];
-	marshal_sized(writer->out, MARSHAL_TUPLE, 3);
-	marshal_text(writer->out, key->file);
-	marshal_integer(writer->out, key->line);
-	marshal_text(writer->out, key->name);
+	marshal_sized(out, MARSHAL_TUPLE, 3);
+	marshal_text(out, entry->file);
+	marshal_integer(out, entry->line);
+	marshal_text(out, entry->name);
 }
 
-static void write_caller(struct writer *writer, const struct function_profile *callee,
-			 const struct edge *edge)
+static void write_caller(struct writer *writer, const struct edge *edge)
 {
-	enum cost cost = writer->cost;
-	double share = (double)edge->total[cost] / (double)MAX(callee->total[cost], 1);
-	write_key(writer, edge->caller);
+	const struct entry *callee = &writer->entries[edge->callee];
+	double total = (double)edge->total[writer->cost];
+	double estimated_self = (double)callee->self * total / (double)MAX(callee->total, 1);
+	write_key(writer->out, &writer->entries[edge->caller]);
 	marshal_sized(writer->out, MARSHAL_TUPLE, 4);
 	marshal_integer(writer->out, edge->total[COST_CALLS]);
 	marshal_integer(writer->out, edge->outer_calls);
-	marshal_seconds(writer->out, cost == COST_TIME ? (double)edge->self_time
-						       : share * (double)callee->self[cost]);
-	marshal_seconds(writer->out, (double)edge->total[cost]);
+	marshal_seconds(writer->out,
+			writer->cost == COST_TIME ? (double)edge->self_time : estimated_self);
+	marshal_seconds(writer->out, total);
 }
 
-static bool counts(const struct writer *writer, const uint64_t *costs)
+static void write_entry(struct writer *writer, uint32_t id)
 {
-	return costs[COST_CALLS] || costs[writer->cost];
-}
-
-static void write_entry(struct writer *writer, const struct function_profile *row)
-{
-	write_key(writer, row->function);
+	const struct entry *entry = &writer->entries[id];
+	write_key(writer->out, entry);
 	marshal_sized(writer->out, MARSHAL_TUPLE, 5);
-	marshal_integer(writer->out, row->outer_calls);
-	marshal_integer(writer->out, row->total[COST_CALLS]);
-	marshal_seconds(writer->out, (double)row->self[writer->cost]);
-	marshal_seconds(writer->out, (double)writer->totals[row->function]);
+	marshal_integer(writer->out, entry->outer_calls);
+	marshal_integer(writer->out, entry->calls);
+	marshal_seconds(writer->out, (double)entry->self);
+	marshal_seconds(writer->out, (double)entry->total);
 	output_char(writer->out, MARSHAL_DICT);
-	for (; writer->edge < writer->end && writer->edge->callee <= row->function; writer->edge++)
-		if (writer->edge->callee == row->function && counts(writer, writer->edge->total))
-			write_caller(writer, row, writer->edge);
+	for (; writer->next_edge < writer->edges->len; writer->next_edge++) {
+		const struct edge *edge =
+			&g_array_index(writer->edges, struct edge, writer->next_edge);
+		if (edge->callee != id)
+			break;
+		write_caller(writer, edge);
+	}
 	output_char(writer->out, MARSHAL_DICT_END);
 }
 
-/* Python functions get cProfile's keys, but for one whose key is taken. */
-static struct key *make_keys(const struct profile *profile, GPtrArray *names)
+/* Python functions get cProfile's keys, which several may share: every dataclass's __init__. */
+static void make_entries(struct writer *writer, const struct profile *profile, GPtrArray *names)
 {
-	struct key *keys = g_new0(struct key, names->len);
-	g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autofree uint64_t *totals = graph_totals(profile, writer->cost);
 	for (uint32_t i = 0; i < profile->function_count; i++) {
-		uint32_t id = profile->functions[i].function;
-		const struct function *function = catalog_function(profile->catalog, id);
-		const char *file = *function->file ? function->file : function->object;
-		keys[id] =
-			(struct key){ *file ? file : "~", graph_name(names, id), function->line };
+		const struct function_profile *row = &profile->functions[i];
+		const struct function *function = catalog_function(profile->catalog, row->function);
+		const char *file = *function->file     ? function->file
+				   : *function->object ? function->object
+						       : "~";
 		const char *dot = strrchr(function->name, '.');
-		if (function->kind == FUNCTION_PYTHON && dot &&
-		    g_hash_table_add(taken, g_strdup_printf("%s\n%u%s", file, function->line, dot)))
-			keys[id].name = dot + 1;
+		const char *name = function->kind == FUNCTION_PYTHON && dot
+					   ? dot + 1
+					   : graph_name(names, row->function);
+		char *key = g_strdup_printf("%s\n%u\n%s", file, function->line, name);
+		uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(ids, key)) ?: row->function;
+		g_hash_table_insert(ids, key, GUINT_TO_POINTER(id));
+		writer->entry_ids[row->function] = id;
+
+		struct entry *entry = &writer->entries[id];
+		entry->file = file;
+		entry->name = name;
+		entry->line = function->line;
+		entry->outer_calls += row->outer_calls;
+		entry->calls += row->total[COST_CALLS];
+		entry->self += row->self[writer->cost];
+		entry->total += totals[row->function];
 	}
-	return keys;
 }
 
 static int by_callee(const void *left, const void *right)
 {
 	const struct edge *a = left, *b = right;
-	return (a->callee > b->callee) - (a->callee < b->callee);
+	return ORDER(a->callee, b->callee) ?: ORDER(a->caller, b->caller);
+}
+
+/* Keeps the edges that have calls or cost, and marks both of their ends as needed. */
+static GArray *make_edges(struct writer *writer, const struct profile *profile)
+{
+	g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(struct edge));
+	for (uint32_t i = 0; i < profile->edge_count; i++) {
+		struct edge edge = profile->edges[i];
+		if (!edge.total[COST_CALLS] && !edge.total[writer->cost])
+			continue;
+		edge.caller = writer->entry_ids[edge.caller];
+		edge.callee = writer->entry_ids[edge.callee];
+		writer->entries[edge.caller].needed = writer->entries[edge.callee].needed = true;
+		g_array_append_val(edges, edge);
+	}
+	g_array_sort(edges, by_callee);
+	return edges_join_sites((const struct edge *)edges->data, edges->len);
 }
 
 static bool write_pstats(struct export_job *job, GError **error)
@@ -139,30 +171,20 @@ static bool write_pstats(struct export_job *job, GError **error)
 	const struct profile *profile = job->profile;
 	bool sampled = cost_main(profile, NULL)->cost != COST_TIME;
 	g_autoptr(GPtrArray) names = graph_names(profile);
-	g_autoptr(GArray) edges = graph_edges(profile);
-	g_array_sort(edges, by_callee);
-	g_autofree struct key *keys = make_keys(profile, names);
-	keys[0] = (struct key){ "~", sampled ? "[all, estimated from samples]" : ROOT_NAME };
-	const struct edge *first = (const struct edge *)edges->data;
-	enum cost cost = sampled ? COST_CPU : COST_TIME;
-	g_autofree uint64_t *totals = graph_totals(profile, cost);
-	struct writer writer = {
-		job->output, profile, cost, totals, keys, first, first + edges->len
-	};
-
-	/* Every caller must be a key, even one whose calls took no measurable time. */
-	g_autofree bool *is_caller = g_new0(bool, names->len);
-	for (const struct edge *edge = first; edge < writer.end; edge++)
-		is_caller[edge->caller] |= counts(&writer, edge->total);
+	g_autofree struct entry *entries = g_new0(struct entry, names->len);
+	g_autofree uint32_t *entry_ids = g_new0(uint32_t, names->len);
+	struct writer writer = { job->output, sampled ? COST_CPU : COST_TIME, entries, entry_ids };
+	entries[0] = (struct entry){ "~", sampled ? "[all, estimated from samples]" : ROOT_NAME,
+				     .needed = true, .total = profile->total[writer.cost] };
+	make_entries(&writer, profile, names);
+	writer.edges = make_edges(&writer, profile);
 
 	output_char(job->output, MARSHAL_DICT);
-	write_entry(&writer, &(struct function_profile){ 0 });
-	for (uint32_t i = 0; i < profile->function_count; i++) {
-		const struct function_profile *row = &profile->functions[i];
-		if (is_caller[row->function] || counts(&writer, row->total))
-			write_entry(&writer, row);
-	}
+	for (uint32_t id = 0; id < names->len; id++)
+		if (entries[id].needed || entries[id].total)
+			write_entry(&writer, id);
 	output_char(job->output, MARSHAL_DICT_END);
+	g_array_unref(writer.edges);
 	return true;
 }
 
