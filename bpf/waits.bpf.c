@@ -151,6 +151,8 @@ int list_blocked(struct bpf_iter__task *context)
 	record->status = walk_begin(&listed, task, STACK_IN_KERNEL) ? WALK_HANDED_OVER : WALK_CUT;
 	long bytes = bpf_get_task_stack(task, listed.frames, MAX_KERNEL_FRAMES * 8, 0);
 	record->kernel_frames = bytes > 0 ? (__u64)bytes / 8 : 0;
+	__u64 thread_pointer = TASK_THREAD_POINTER(task);
+	bpf_seq_write(context->meta->seq, &thread_pointer, sizeof thread_pointer);
 	bpf_seq_write(context->meta->seq, &listed.state, sizeof listed.state);
 	bpf_seq_write(context->meta->seq, record, sizeof *record + MAX_KERNEL_FRAMES * 8);
 	return 0;

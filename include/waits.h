@@ -25,6 +25,7 @@ enum wait_fact {
 
 /* What the iterator writes of each thread that is already blocked. */
 struct blocked_thread {
+	__u64 thread_pointer;
 	struct unwind_state state;
 	struct stack_record record;
 	__u64 kernel_frames[MAX_KERNEL_FRAMES];

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "record/pairing.h"
 #include "record/programs.h"
+#include "record/python.h"
 #include "record/stacks.h"
 
 #include "waits.skel.h"
@@ -13,7 +14,6 @@
 
 /* A thread that is off its CPU. */
 struct wait {
-	struct image *image;
 	struct record left;
 	uint64_t woken; /* UINT64_MAX while it is blocked */
 	struct resolved_stack where;
@@ -111,11 +111,11 @@ static enum wait_kind kind_of(const struct stack_record *record)
 	}
 }
 
-static void begin_wait(struct waits *waits, struct image *image, const struct stack_record *record,
+static void begin_wait(struct waits *waits, const struct stack_record *record,
 		       struct resolved_stack where)
 {
 	struct wait *wait = g_new(struct wait, 1);
-	*wait = (struct wait){ image, record->header, UINT64_MAX, where, kind_of(record) };
+	*wait = (struct wait){ record->header, UINT64_MAX, where, kind_of(record) };
 	if (wait->kind == WAIT_PREEMPTED)
 		wait->woken = wait->left.time;
 	g_hash_table_insert(waits->waiting, GUINT_TO_POINTER(record->header.tid), wait);
@@ -132,10 +132,13 @@ static bool list_blocked_threads(struct waits *waits, GError **error)
 		const struct record *header = &thread.record.header;
 		struct image *image =
 			target_image(waits->recording->target, header->pid, header->time);
-		if (image && !image->held)
-			begin_wait(waits, image, &thread.record,
-				   stacks_resolve_blocked(waits->recording->stacks, image,
-							  &thread.record, &thread.state));
+		if (!image || image->held)
+			continue;
+		thread.record.python = python_read_blocked(waits->recording->python, image, header,
+							   thread.thread_pointer);
+		begin_wait(waits, &thread.record,
+			   stacks_resolve_blocked(waits->recording->stacks, image, &thread.record,
+						  &thread.state));
 	}
 	return true;
 }
@@ -151,7 +154,8 @@ static bool waits_start(void *self, GError **error)
 }
 
 /* Reports the part of a wait that lies in the present window, up to now. */
-static void emit_wait(struct waits *waits, const struct wait *wait, uint64_t now)
+static void emit_wait(struct waits *waits, struct image *image, const struct wait *wait,
+		      uint64_t now)
 {
 	struct recording *recording = waits->recording;
 	uint64_t left = MAX(wait->left.time, recording->began);
@@ -163,8 +167,7 @@ static void emit_wait(struct waits *waits, const struct wait *wait, uint64_t now
 	struct event event = {
 		.kind = EVENT_WAIT,
 		.flags = wait->kind,
-		.track = pairing_track(recording->pairing, wait->image, &record,
-				       wait->where.goroutine),
+		.track = pairing_track(recording->pairing, image, &record, wait->where.goroutine),
 		.time = now,
 		.wait = { wait->where.stack, woken - left, now - woken },
 	};
@@ -175,7 +178,7 @@ static void waits_record(void *self, struct image *image, const struct record *r
 {
 	struct waits *waits = self;
 	if (record->flags == WAIT_LEFT) {
-		begin_wait(waits, image, (const struct stack_record *)record,
+		begin_wait(waits, (const struct stack_record *)record,
 			   stacks_resolve(waits->recording->stacks, image, record, size));
 		return;
 	}
@@ -189,7 +192,7 @@ static void waits_record(void *self, struct image *image, const struct record *r
 		return;
 	}
 	if (same_wait)
-		emit_wait(waits, wait, record->time);
+		emit_wait(waits, image, wait, record->time);
 	g_hash_table_remove(waits->waiting, GUINT_TO_POINTER(record->tid));
 }
 
@@ -199,24 +202,19 @@ static void waits_tick(void *self, uint64_t now)
 	waits->skeleton->bss->starting = false;
 }
 
-static gboolean is_in_image(void *tid, void *wait, void *image)
-{
-	return ((struct wait *)wait)->image == image;
-}
-
-static void waits_image_ended(void *self, struct image *image)
-{
-	struct waits *waits = self;
-	g_hash_table_foreach_remove(waits->waiting, is_in_image, image);
-}
-
 static void waits_window_ends(void *self, uint64_t now)
 {
 	struct waits *waits = self;
 	GHashTableIter iterator;
 	g_hash_table_iter_init(&iterator, waits->waiting);
-	for (void *wait; g_hash_table_iter_next(&iterator, NULL, &wait);)
-		emit_wait(waits, wait, now);
+	for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+		const struct wait *wait = value;
+		struct image *image = target_image(waits->recording->target, wait->left.pid, now);
+		if (image && !image->ended && image->since <= wait->left.time)
+			emit_wait(waits, image, wait, now);
+		else
+			g_hash_table_iter_remove(&iterator);
+	}
 }
 
 static void waits_destroy(void *self)
@@ -234,7 +232,6 @@ const struct source_type waits_source = {
 	.start = waits_start,
 	.record = waits_record,
 	.tick = waits_tick,
-	.image_ended = waits_image_ended,
 	.window_ends = waits_window_ends,
 	.destroy = waits_destroy,
 };
