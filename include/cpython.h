@@ -30,6 +30,11 @@ struct python_offsets {
 struct python_runtime {
 	__u64 address, code_type; /* the addresses of _PyRuntime and PyCode_Type */
 	__u64 serial;		  /* of the image */
+	/*
+	 * Linux 6.1's verifier follows one round of a loop, and deletes the code that it did not
+	 * reach. So what a loop changes starts as this 0, whose value the verifier cannot know.
+	 */
+	__u64 zero;
 	struct python_offsets at;
 };
 

@@ -77,7 +77,8 @@ PYTHON_READER __u64 python_search_thread(const struct python_runtime *runtime, _
 		return 0;
 	struct python_search search = { runtime, thread_pointer,
 					python_word(runtime->address +
-						    runtime->at.runtime_interpreters) };
+						    runtime->at.runtime_interpreters),
+					runtime->zero, runtime->zero };
 	python_loop(PYTHON_MAX_THREADS, python_search_step, &search);
 	return search.found;
 }
@@ -181,7 +182,7 @@ PYTHON_READER __u64 python_module_name(const struct python_runtime *runtime, __u
 		return 0;
 	const struct python_offsets *at = &runtime->at;
 	__u64 keys = python_word(python_word(frame + at->frame_globals) + at->dict_keys);
-	struct python_globals globals = { runtime, keys + at->keys_indices, 24 };
+	struct python_globals globals = { runtime, keys + at->keys_indices, 24, runtime->zero };
 	if (at->keys_size) {
 		__u64 slots = python_word(keys + at->keys_size);
 		globals.entry += slots << ((slots > 0xff) + (slots > 0xffff));
@@ -251,6 +252,7 @@ static __always_inline bool python_begin_description(struct python_description *
 						     __u64 frame)
 {
 	const struct python_runtime *runtime = description->runtime;
+	description->part = description->offset = runtime->zero;
 	description->code = python_frame_code(runtime, frame);
 	if (python_word(description->code + runtime->at.object_type) != runtime->code_type)
 		return false;

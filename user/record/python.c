@@ -129,7 +129,7 @@ static void locate(struct python *python, struct python_process *process, const 
 	process->runtime =
 		(struct python_runtime){ variable_address(objects, library, "_PyRuntime"),
 					 variable_address(objects, library, "PyCode_Type"),
-					 image->serial, process->build->interpreter->at };
+					 image->serial, .at = process->build->interpreter->at };
 	if (!image->ended &&
 	    bpf_map_update_elem(python->runtimes_map, &image->pid, &process->runtime, BPF_ANY))
 		catalog_note(python->recording->catalog, 0,
