@@ -1,5 +1,6 @@
 """What tracing adds to a call, and how true the times are afterwards."""
 import os
+import re
 import time
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from tools import (BTPROF, PEER_LIBRARIES, PEER_LOADER, bpftrace_latency, empty_
 
 CORES = len(os.sched_getaffinity(0))
 SAMPLED_FUNCTIONS = 8
+MANGLED = r"_Z\w+"
 
 
 def entries(name: str, count: int, threads: int = 1) -> Workload:
@@ -47,15 +49,18 @@ def call_cost(report: Report) -> None:
 
 
 def busy_functions(workload: Workload, file: Path, pattern: str) -> dict[str, int]:
-    """Calls by symbol, of the functions called often enough to time and not so often as to bore."""
-    trace(workload, f"{file}:{pattern}", "--budget", "none", "-o", "all.csv").during(workload.work)
-    symbols = run("nm", "--defined-only", *(["-D"] if ".so" in file.name else []), file)
-    mangled = [line.split(maxsplit=2)[2] for line in symbols.splitlines()]
-    Path("symbols").write_text("\n".join(mangled))
-    symbol_of = dict(zip(run("sh", "-c", "c++filt <symbols").splitlines(), mangled))
-    rows = sorted(read_table("all.csv").items())
-    return {symbol_of[name]: int(row["calls"]) for name, row in rows
-            if name in symbol_of and 5_000 <= int(row["calls"] or 0) <= 60_000}
+    """Calls by symbol, of the functions called often enough to time, and few enough to be quick."""
+    table = run("nm", "--defined-only", *(["-D"] if ".so" in file.name else []), file)
+    by_address = dict(re.findall(rf"^(\w+) [TtW] ({pattern})$", table, re.MULTILINE))
+    symbols = sorted(by_address.values())
+    # Aliases lead from the table's rows back to the symbols, which bpftrace needs.
+    options = (f"-fs{index}={file}:{symbol}" for index, symbol in enumerate(symbols))
+    record(workload, *options, "-o", "all.csv").during(workload.work)
+    rows = read_table("all.csv")
+    calls = {symbol: int(rows.get(f"s{index}", {}).get("calls") or 0)
+             for index, symbol in enumerate(symbols)}
+    return {symbol: count for symbol, count in calls.items()
+            if workload.count <= count <= 4 * workload.count}
 
 
 def compare_functions(report: Report, title: str, workload: Workload, file: Path,
@@ -71,7 +76,7 @@ def compare_functions(report: Report, title: str, workload: Workload, file: Path
         ours, theirs = (Series(value if value > 0 else series.median for value in series.values)
                         for series in (ours, theirs))
         ratios.append(theirs / ours)
-        name = run("c++filt", "--no-params", symbol).strip()[-30:]
+        name = run("c++filt", "--no-params", symbol).strip().split(">::")[-1][-28:]
         report.show(f"  {name} ({ours.median:,.0f} ns): bpftrace / btprof", ratios[-1], "x")
     return ratios
 
@@ -82,15 +87,15 @@ def real_functions(report: Report) -> None:
     builds: dict[str, list[str]] = {"Debian 13's libsqlite3, -fcf-protection": debian_13,
                                     "this machine's libsqlite3": []}
     for title, flags in builds.items():
-        with Workload(build("database.c", "database", "-lsqlite3", *flags), count=5000) as workload:
+        with Workload(build("database.c", "database", "-lsqlite3", *flags), count=3000) as workload:
             maps = Path(f"/proc/{workload.pid}/maps").read_text().split()
             file = Path(next(word for word in maps if "libsqlite3" in word))
-            calls = busy_functions(workload, file, "*")
+            calls = busy_functions(workload, file, r"sqlite3\w+")
             ratios = compare_functions(report, title, workload, file, calls)
         report.show(f"{title}: geometric mean", geometric_mean(ratios), "x",
                     at_least=2 if flags else None)
-    with Redis(40_000) as redis:
-        calls = {"getCommand": 40_000, "processCommand": 80_000, "setCommand": 40_000}
+    with Redis(20_000) as redis:
+        calls = {"getCommand": 20_000, "processCommand": 40_000, "setCommand": 20_000}
         ratios = compare_functions(report, "redis", redis, Redis.FILE.resolve(), calls)
     report.show("redis: geometric mean", geometric_mean(ratios), "x")
 
@@ -98,10 +103,10 @@ def real_functions(report: Report) -> None:
 def exit_probes(report: Report) -> None:
     """Cost of a call in C++ and Go, where uretprobes are unsafe"""
     for title, file, pattern, target in (
-            ("C++, -fcf-protection", build("words.cc", "guarded", "-fcf-protection"), "*", 1),
-            ("C++", build("words.cc", "plain", "-fcf-protection=none"), "*", None),
-            ("Go", build("records.go", "records"), "encoding/json.*", None)):
-        with Workload(file, count=6000) as workload:
+            ("C++, -fcf-protection", build("words.cc", "guarded", "-fcf-protection"), MANGLED, 1),
+            ("C++", build("words.cc", "plain", "-fcf-protection=none"), MANGLED, None),
+            ("Go", build("records.go", "records"), r"encoding/json\.\S+", None)):
+        with Workload(file, count=3000) as workload:
             calls = busy_functions(workload, file, pattern)
             listed = {symbol: run(BTPROF, "list", "-p", workload.pid, f"{file}:{symbol}")
                       for symbol in calls}
