@@ -71,8 +71,8 @@ def test_shares_agree_with_perfs():
     """Both watch the same run."""
     with Background("sqlite3", ":memory:") as target, \
             Recording(*OUTPUTS, "-p", target.pid) as recording, \
-            Background("perf", "record", "-N", "-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf",
-                       "-o", "perf.data", "-D", 1, "-p", target.pid) as perf:
+            Background("perf", "record", "-N", "-e", "cpu-clock", "-F", 997, "--call-graph",
+                       "dwarf", "-o", "perf.data", "-D", 1, "-p", target.pid) as perf:
         while "Events enabled" not in perf.read_line(perf.process.stderr):
             assert perf.process.poll() is None
         target.send_line(QUERY * 2)

@@ -85,7 +85,8 @@ def test_signed_return_addresses_and_stubs(build):
 
 def test_every_instruction_of_a_lazily_bound_call(shapes):
     stacks = sample(shapes, "stepped")
-    assert_always_under(stacks, "spin", "_start", "...", "main", "stepped", "...", "handler", "spin")
+    assert_always_under(stacks, "spin", "_start", "...", "main", "stepped", "...", "handler",
+                        "spin")
     assert stacks.weight("stepped", "getppid@plt", "...", "spin") > 0, stacks
     assert stacks.weight("stepped", "...", "_dl_fixup", "...", "spin") > 0, stacks
 

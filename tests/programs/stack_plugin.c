@@ -1,4 +1,9 @@
 /* Built with different values of INNER and FRAME, its code lies alike but unwinds differently. */
+#ifndef INNER
+#define INNER inner
+#define FRAME 1
+#endif
+
 __attribute__((noinline)) void INNER(void (*work)(void))
 {
 	volatile char frame[FRAME];
