@@ -173,3 +173,10 @@ def test_command_runs_on_after_btprof_is_killed(program):
         assert recording.read_line() == "0\n"
         assert status_of(command, "TracerPid") == "0"
         recording.send_line("exit")
+
+
+def test_32_bit_program_runs_and_is_named(build):
+    program = build("thirty_two.c", "-m32", "-nostdlib", "-static")
+    for command in [program], ["sh", "-c", f"{program}; true"]:
+        report = btprof("--memory", "--", *command).stdout
+        assert f"{program} is a 32-bit program" in " ".join(report.split())

@@ -65,7 +65,7 @@ struct heap_sites {
 	struct recording *recording;
 	const struct bpf_program *program;
 	GHashTable *functions; /* name to enum heap_function */
-	struct planner *planner;
+	struct planner *c_planner, *operator_planner;
 	GHashTable *found;  /* binary to its struct allocator_address array */
 	GHashTable *images; /* image to struct probed_image */
 	bool found_malloc;
@@ -74,7 +74,6 @@ struct heap_sites {
 struct allocator_address {
 	uint64_t address;
 	enum heap_function function;
-	bool is_operator;
 };
 
 static void add_name(GHashTable *functions, const char *prefix, struct allocator_name name,
@@ -98,6 +97,25 @@ static GHashTable *name_functions(void)
 	return functions;
 }
 
+static bool is_operator(const char *name)
+{
+	return g_str_has_prefix(name, "_Z");
+}
+
+/* The C functions throw nothing, so they keep the cheap uretprobe even in a C++ program. */
+static struct planner *create_planner(GHashTable *functions, bool for_operators)
+{
+	g_autoptr(GPtrArray) patterns = patterns_create();
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, functions);
+	for (void *name, *function; g_hash_table_iter_next(&iterator, &name, &function);)
+		if (for_operators == (is_operator(name) || GPOINTER_TO_INT(function) == HEAP_THROW))
+			patterns_add(patterns, name, ROLE_TRACE, NULL);
+	return planner_create(patterns,
+			      (struct planner_options){ .entry_at_start = true,
+							.never_unwound = !for_operators });
+}
+
 static void probed_image_destroy(void *data)
 {
 	struct probed_image *probed = data;
@@ -116,13 +134,8 @@ struct heap_sites *heap_sites_create(struct recording *recording, const struct b
 		.found = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 		.images = g_hash_table_new_full(NULL, NULL, NULL, probed_image_destroy),
 	};
-	g_autoptr(GPtrArray) patterns = patterns_create();
-	g_autofree const void **names =
-		(const void **)g_hash_table_get_keys_as_array(sites->functions, NULL);
-	for (const void **name = names; *name; name++)
-		patterns_add(patterns, *name, ROLE_TRACE, NULL);
-	sites->planner =
-		planner_create(patterns, (struct planner_options){ .entry_at_start = true });
+	sites->c_planner = create_planner(sites->functions, false);
+	sites->operator_planner = create_planner(sites->functions, true);
 	return sites;
 }
 
@@ -130,7 +143,8 @@ void heap_sites_destroy(struct heap_sites *sites)
 {
 	g_hash_table_unref(sites->images);
 	g_hash_table_unref(sites->found);
-	planner_destroy(sites->planner);
+	planner_destroy(sites->operator_planner);
+	planner_destroy(sites->c_planner);
 	g_hash_table_unref(sites->functions);
 	g_free(sites);
 }
@@ -152,19 +166,17 @@ static GArray *find_allocators(const struct heap_sites *sites, struct binary *bi
 	GHashTableIter iterator;
 	g_hash_table_iter_init(&iterator, sites->functions);
 	for (void *name, *function; g_hash_table_iter_next(&iterator, &name, &function);) {
-		struct allocator_address entry = { .function = GPOINTER_TO_INT(function),
-						   .is_operator = g_str_has_prefix(name, "_Z") };
+		struct allocator_address entry = { .function = GPOINTER_TO_INT(function) };
 		uint64_t size;
-		if (!(entry.is_operator && only_forwards) &&
+		if (!(is_operator(name) && only_forwards) &&
 		    binary_lookup(binary, name, &entry.address, &size))
 			g_array_append_val(found, entry);
 	}
 	return found;
 }
 
-/* NULL for a namesake, such as a clone or a static function. */
-static const struct allocator_address *identify(struct heap_sites *sites,
-						const struct function_plan *plan)
+/* HEAP_NONE for a namesake, such as a clone or a static function. */
+static enum heap_function identify(struct heap_sites *sites, const struct function_plan *plan)
 {
 	GArray *found = g_hash_table_lookup(sites->found, plan->binary);
 	if (!found) {
@@ -173,8 +185,8 @@ static const struct allocator_address *identify(struct heap_sites *sites,
 	}
 	for (size_t i = 0; i < found->len; i++)
 		if (g_array_index(found, struct allocator_address, i).address == plan->address)
-			return &g_array_index(found, struct allocator_address, i);
-	return NULL;
+			return g_array_index(found, struct allocator_address, i).function;
+	return HEAP_NONE;
 }
 
 static uint32_t trap_cost(const struct probe_costs *costs, const struct site *site)
@@ -256,25 +268,30 @@ static void join_traps(GArray *traps)
 	g_array_set_size(traps, kept);
 }
 
-static GArray *plan_traps(struct heap_sites *sites, struct image *image)
+/* Returns whether the planner found an allocating function. */
+static bool add_planned(struct heap_sites *sites, struct planner *planner, struct image *image,
+			GArray *traps)
 {
-	struct plan *plan = plan_image(sites->planner, image, false);
-	GArray *traps = g_array_new(false, false, sizeof(struct trap));
-	g_autoptr(GArray) throws = g_array_new(false, false, sizeof(struct trap));
-	bool may_throw = false;
+	struct plan *plan = plan_image(planner, image, false);
+	bool allocates = false;
 	for (size_t i = 0; i < plan->functions->len; i++) {
 		const struct function_plan *function = plan->functions->pdata[i];
-		const struct allocator_address *known = identify(sites, function);
-		if (!known)
-			continue;
-		add_traps(sites, known->function == HEAP_THROW ? throws : traps, function,
-			  known->function);
-		may_throw |= known->is_operator;
-		sites->found_malloc |= known->function == HEAP_MALLOC;
+		enum heap_function known = identify(sites, function);
+		if (known)
+			add_traps(sites, traps, function, known);
+		allocates |= known == HEAP_MALLOC;
 	}
-	if (may_throw)
-		g_array_append_vals(traps, throws->data, throws->len);
 	plan_destroy(plan);
+	return allocates;
+}
+
+static GArray *plan_traps(struct heap_sites *sites, struct image *image)
+{
+	GArray *traps = g_array_new(false, false, sizeof(struct trap));
+	/* Unless an operator new is probed, throws are not worth their trap. */
+	if (!add_planned(sites, sites->operator_planner, image, traps))
+		g_array_set_size(traps, 0);
+	sites->found_malloc |= add_planned(sites, sites->c_planner, image, traps);
 	join_traps(traps);
 	return traps;
 }

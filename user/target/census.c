@@ -18,8 +18,7 @@ struct census {
 	bool takes_strangers;
 };
 
-struct census *census_create(struct sideband *sideband, struct notices *notices,
-			     bool takes_strangers)
+struct census *census_create(struct sideband *sideband, struct notices *notices)
 {
 	struct census *census = g_new0(struct census, 1);
 	census->sideband = sideband;
@@ -28,7 +27,7 @@ struct census *census_create(struct sideband *sideband, struct notices *notices,
 	census->names = thread_names_create();
 	census->by_pid = g_hash_table_new(NULL, NULL);
 	census->own_pid = getpid();
-	census->takes_strangers = takes_strangers;
+
 	return census;
 }
 
@@ -41,6 +40,11 @@ void census_destroy(struct census *census)
 	thread_names_destroy(census->names);
 	objects_destroy(census->objects);
 	g_free(census);
+}
+
+void census_take_strangers(struct census *census)
+{
+	census->takes_strangers = true;
 }
 
 struct process *census_live(const struct census *census, uint32_t pid)

@@ -4,11 +4,11 @@
 #include "target/notices.h"
 #include "target/sideband.h"
 
-/* With takes_strangers, any process that there is news of belongs to the target. */
-struct census *census_create(struct sideband *sideband, struct notices *notices,
-			     bool takes_strangers);
+struct census *census_create(struct sideband *sideband, struct notices *notices);
 void census_destroy(struct census *census);
 
+/* From now on, any process that there is news of belongs to the target. */
+void census_take_strangers(struct census *census);
 /* Reads a process from /proc, unless it is known. NULL if it has gone, or is btprof. */
 struct process *census_adopt(struct census *census, uint32_t pid, uint64_t since);
 /* Applies the kernel's news, if it is not yet complete up to that time. */

@@ -111,6 +111,11 @@ static void tell_change(struct notices *notices, struct process *process,
 	if (image->loading && process->traced && !image->held)
 		return;
 	process->untold = false;
+	if (image->executable && object_is_32_bit(image->executable))
+		notices_note(
+			notices,
+			"%s is a 32-bit program, whose functions btprof can neither probe nor name",
+			image->executable->path);
 	if (listener->image_changed)
 		listener->image_changed(listener->self, image);
 }

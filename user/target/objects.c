@@ -19,6 +19,7 @@ struct file {
 	struct object object;
 	int fd;
 	struct stat stat;
+	unsigned char elf_class;
 	struct file_access access;
 	struct binary *binary;
 	GError *failure;
@@ -199,6 +200,8 @@ static struct file *open_file(struct objects *objects, const struct image *image
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", place);
 	file = add_file(objects, image, region->path, open(link, O_RDONLY | O_CLOEXEC));
 	file->stat = stat;
+	if (pread(file->fd, &file->elf_class, 1, EI_CLASS) != 1)
+		file->elf_class = ELFCLASSNONE;
 	g_hash_table_insert(objects->by_content, g_steal_pointer(&key), file);
 	return file;
 }
@@ -233,6 +236,11 @@ struct object *objects_find(struct objects *objects, const struct image *image,
 bool object_is_vdso(const struct object *object)
 {
 	return g_str_equal(object->path, VDSO);
+}
+
+bool object_is_32_bit(const struct object *object)
+{
+	return ((const struct file *)object)->elf_class == ELFCLASS32;
 }
 
 bool object_has_inode(const struct object *object, uint64_t inode)

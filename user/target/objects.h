@@ -14,6 +14,7 @@ struct object *objects_find(struct objects *objects, const struct image *image,
 bool objects_find_root(struct objects *objects, uint32_t tid, int *root);
 
 bool object_is_vdso(const struct object *object);
+bool object_is_32_bit(const struct object *object);
 bool object_has_inode(const struct object *object, uint64_t inode);
 /* Whether path leads to this object's file. */
 bool object_is_at(const struct object *object, const char *path);

@@ -24,6 +24,7 @@ struct scope {
 	int cgroup_fd, notifier;
 	uint64_t began, next_sweep;
 	bool gone;
+	bool perf_knows_cgroup; /* if not, perf events cover the whole machine */
 };
 
 static bool check_pid(pid_t pid, GError **error)
@@ -213,7 +214,8 @@ static void sweep_cgroup(struct scope *scope, uint64_t since)
 
 static struct perf_scope whole_scope(const struct scope *scope)
 {
-	return (struct perf_scope){ scope->cgroup_fd, scope->kind == TARGET_CGROUP };
+	return scope->perf_knows_cgroup ? (struct perf_scope){ scope->cgroup_fd, true }
+					: (struct perf_scope){ -1 };
 }
 
 static bool begin_cgroup(struct scope *scope, const char *path, int poller, GError **error)
@@ -227,8 +229,14 @@ static bool begin_cgroup(struct scope *scope, const char *path, int poller, GErr
 	scope->notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	epoll_ctl(poller, EPOLL_CTL_ADD, scope->notifier,
 		  &(struct epoll_event){ .events = EPOLLIN });
+	/* It does not where perf_event is a version 1 controller, or none has been enabled yet. */
+	scope->perf_knows_cgroup =
+		perf_can_open((struct perf_scope){ scope->cgroup_fd, true },
+			      g_array_index(sideband_cpus(scope->sideband), int, 0));
 	if (!sideband_watch(scope->sideband, whole_scope(scope), error))
 		return false;
+	if (scope->perf_knows_cgroup)
+		census_take_strangers(scope->census);
 	sweep_cgroup(scope, 0);
 	return true;
 }
@@ -237,6 +245,7 @@ static bool begin_all(struct scope *scope, GError **error)
 {
 	if (!sideband_watch(scope->sideband, whole_scope(scope), error))
 		return false;
+	census_take_strangers(scope->census);
 	g_autoptr(GArray) pids = proc_processes();
 	adopt_all(scope, pids, 0);
 	return true;

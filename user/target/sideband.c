@@ -87,6 +87,13 @@ static struct perf_event_attr silent_event(void)
 	};
 }
 
+bool perf_can_open(struct perf_scope scope, int cpu)
+{
+	struct perf_event_attr attributes = silent_event();
+	AUTO_CLOSE int fd = perf_open(&attributes, scope, cpu);
+	return fd >= 0;
+}
+
 static size_t mapped_bytes(void)
 {
 	return (size_t)getpagesize() + RING_BYTES;

@@ -30,6 +30,7 @@ struct perf_scope {
 
 /* Returns an fd, or -1 with errno. cpu may be -1 for a thread. */
 int perf_open(const struct perf_event_attr *attributes, struct perf_scope scope, int cpu);
+bool perf_can_open(struct perf_scope scope, int cpu);
 /* Turns errno into a cause and a remedy. */
 bool perf_fail(GError **error);
 

@@ -76,7 +76,7 @@ static bool watch(struct target *target, const struct target_options *options, c
 	if (!target->sideband)
 		return false;
 	target->first_pid = roots ? g_array_index(roots, uint32_t, 0) : 0;
-	target->census = census_create(target->sideband, target->notices, !roots);
+	target->census = census_create(target->sideband, target->notices);
 	target->scope = scope_create(options, roots, target->sideband, target->census,
 				     target->poller, error);
 	return target->scope;
