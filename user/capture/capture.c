@@ -4,9 +4,6 @@
 #include "capture/chunks.h"
 #include "capture/entries.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #define BATCH_SIZE 512
 /* A small file can unpack to billions of entries or open calls, which no recording does. */
 #define FREE_ITEMS (4 << 20)
@@ -82,17 +79,12 @@ static void clear_open_calls(gpointer calls)
 
 struct capture *capture_open(const char *path, GError **error)
 {
-	int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
-	if (fd < 0) {
-		fail_errno(error, "cannot open %s", path);
-		return NULL;
-	}
 	g_autoptr(Capture) capture = g_new0(struct capture, 1);
 	capture->path = g_strdup(path);
 	capture->open = g_array_new(FALSE, TRUE, sizeof(struct open_calls));
 	g_array_set_clear_func(capture->open, clear_open_calls);
 	entries_init(&capture->entries, catalog_create());
-	capture->chunks = chunks_open(fd, path, error);
+	capture->chunks = chunks_open(path, error);
 	if (!capture->chunks)
 		return NULL;
 	read_chunks(capture);

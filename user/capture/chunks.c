@@ -1,11 +1,11 @@
 #include "capture/chunks.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
-#include <zlib.h>
 #include <zstd.h>
 
 struct chunks {
-	gzFile file; /* reads a plain file as it is; any output may be named *.gz */
+	FILE *file;
 	uint64_t file_size, position;
 	ZSTD_DCtx *decompressor;
 	GByteArray *packed, *unpacked;
@@ -13,7 +13,7 @@ struct chunks {
 
 static size_t read_bytes(struct chunks *chunks, void *bytes, size_t size)
 {
-	size_t got = gzfread(bytes, 1, size, chunks->file);
+	size_t got = fread(bytes, 1, size, chunks->file);
 	chunks->position += got;
 	return got;
 }
@@ -23,9 +23,7 @@ static bool read_header(struct chunks *chunks, const char *path, GError **error)
 	char magic[CAPTURE_MAGIC_SIZE] = { 0 };
 	uint32_t version;
 	size_t size = read_bytes(chunks, magic, sizeof(magic));
-	int trouble;
-	gzerror(chunks->file, &trouble);
-	if (trouble == Z_ERRNO)
+	if (ferror(chunks->file))
 		return fail_errno(error, "cannot read %s", path);
 	if (!size)
 		return fail(error, "%s is empty", path);
@@ -42,13 +40,18 @@ static bool read_header(struct chunks *chunks, const char *path, GError **error)
 	return true;
 }
 
-struct chunks *chunks_open(int fd, const char *path, GError **error)
+struct chunks *chunks_open(const char *path, GError **error)
 {
+	FILE *file = strcmp(path, "-") ? fopen(path, "rbe") : stdin;
+	if (!file) {
+		fail_errno(error, "cannot open %s", path);
+		return NULL;
+	}
 	struct stat status;
 	struct chunks *chunks = g_new(struct chunks, 1);
 	*chunks = (struct chunks){
-		.file_size = fstat(fd, &status) ? 0 : (uint64_t)status.st_size,
-		.file = gzdopen(fd, "rb"),
+		.file_size = fstat(fileno(file), &status) ? 0 : (uint64_t)status.st_size,
+		.file = file,
 		.decompressor = ZSTD_createDCtx(),
 		.packed = g_byte_array_new(),
 		.unpacked = g_byte_array_new(),
@@ -62,7 +65,8 @@ void chunks_close(struct chunks *chunks)
 {
 	if (!chunks)
 		return;
-	gzclose(chunks->file);
+	if (chunks->file != stdin)
+		(void)fclose(chunks->file);
 	ZSTD_freeDCtx(chunks->decompressor);
 	g_byte_array_unref(chunks->packed);
 	g_byte_array_unref(chunks->unpacked);

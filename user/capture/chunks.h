@@ -12,8 +12,8 @@ enum chunk_result {
 	CHUNK_DAMAGED,
 };
 
-/* Takes over fd. Fails unless it is a capture of a version that this btprof reads. */
-struct chunks *chunks_open(int fd, const char *path, GError **error);
+/* "-" is standard input. Fails unless it is a capture of a version that this btprof reads. */
+struct chunks *chunks_open(const char *path, GError **error);
 void chunks_close(struct chunks *chunks);
 
 /* The parts hold until the next call. */
