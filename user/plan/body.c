@@ -212,11 +212,24 @@ static void enqueue(struct walk *walk, enum queue_kind kind, struct arrival arri
 	g_array_append_val(walk->queues[kind].arrivals, arrival);
 }
 
+/* A loop stays in its frame; a function that gives that up and starts again calls itself. */
+static bool follows_epilogue(const struct body *body, const struct step *step)
+{
+	for (int i = 0; step && i < LOOK_BACK; i++, step = body_step(body, step->previous))
+		if (step->before.sp)
+			return true;
+	return false;
+}
+
 static void follow_jump(struct walk *walk, uint32_t number, struct stack_state state)
 {
 	struct body *body = walk->body;
 	struct step *step = body_step(body, number);
 	uint64_t target = step->instruction.target;
+	if (target == body->entry && !state.sp && follows_epilogue(body, step)) {
+		step->flags |= STEP_TAIL_CALL;
+		return;
+	}
 	if (!body_part_at(body, target)) {
 		struct extent extent;
 		step->import = module_stub_import(body->module, target);

@@ -33,28 +33,79 @@ static bool holds(const struct block *block, struct position position)
 	return false;
 }
 
-static void add_line(struct block *block, const struct line_row *row)
+static void add_line(struct block *block, struct position position)
 {
-	struct position position = { row->file, row->line };
-	if (row->line && row->file && !holds(block, position))
+	if (position.line && position.file && !holds(block, position))
 		g_array_append_val(block->lines, position);
 }
 
-/* Each statement that begins at the step; at the start of a block, also the one that goes on. */
-static void add_lines_at(struct hit_search *search, struct block *block, uint64_t address)
+static void add_hit(struct hit_search *search, const struct step *step, uint8_t condition,
+		    struct position position)
+{
+	struct site site;
+	if (!site_on(search->body, step, SITE_HIT, &site))
+		return;
+	site.condition = condition;
+	site.file = position.file;
+	site.line = position.line;
+	g_array_append_val(search->sites, site);
+}
+
+/* The rows that begin at address, or else the one that goes on there. Returns how many. */
+static size_t rows_at(const struct hit_search *search, uint64_t address, const struct line_row **first)
 {
 	for (size_t i = 0; i < search->body->parts->len; i++) {
 		if (!code_holds(g_array_index(search->body->parts, struct part, i).extent.code, address))
 			continue;
 		GArray *rows = search->rows->pdata[i];
-		size_t count = sorted_count_up_to(rows, offsetof(struct line_row, address), address);
-		const struct line_row *row = (const struct line_row *)rows->data + count;
-		if (count && row[-1].is_statement)
-			add_line(block, &row[-1]);
-		for (; count-- && (--row)->address == address;)
-			if (row->is_statement)
-				add_line(block, row);
+		size_t end = sorted_count_up_to(rows, offsetof(struct line_row, address), address);
+		if (!end)
+			break;
+		size_t start = end - 1;
+		while (start && g_array_index(rows, struct line_row, start - 1).address == address)
+			start--;
+		*first = &g_array_index(rows, struct line_row, start);
+		return end - start;
 	}
+	return 0;
+}
+
+/*
+ * A statement with no code, such as a break, takes the address of whatever follows. If that is a
+ * join with an earlier line, the statement belongs to the way in from above alone.
+ */
+static bool trails_previous_block(const struct body *body, const struct step *step,
+				  const struct line_row *row, const struct line_row *last)
+{
+	const struct step *previous = body_step(body, step->previous);
+	return step->first_jumper && previous && previous->instruction.flow == FLOW_NEXT &&
+	       previous->instruction.operation != OPERATION_NOP && row->line > last->line;
+}
+
+static void add_lines_of(struct hit_search *search, struct block *block, const struct step *step)
+{
+	const struct line_row *rows;
+	size_t count = rows_at(search, step->instruction.address, &rows);
+	for (size_t i = 0; i < count; i++) {
+		struct position position = { rows[i].file, rows[i].line };
+		if (!rows[i].is_statement)
+			continue;
+		if (trails_previous_block(search->body, step, &rows[i], &rows[count - 1]))
+			add_hit(search, body_step(search->body, step->previous), CONDITION_ALWAYS, position);
+		else
+			add_line(block, position);
+	}
+}
+
+/* Clang marks only the first of a run of rows with one line as a statement. */
+static GArray *statement_rows(struct binary *binary, struct code code)
+{
+	GArray *rows = binary_line_rows(binary, (struct code_range){ code.address, code.size });
+	for (size_t i = 1; i < rows->len; i++) {
+		struct line_row *row = &g_array_index(rows, struct line_row, i);
+		row->is_statement |= row[-1].is_statement && row[-1].line == row->line;
+	}
+	return rows;
 }
 
 static bool starts_block(const struct body *body, const struct step *step)
@@ -76,23 +127,11 @@ static void find_blocks(struct hit_search *search)
 			search->block_of[number] = search->blocks->len;
 			block.last = number;
 			if (step->instruction.operation != OPERATION_NOP || step->instruction.length == 1)
-				add_lines_at(search, &block, step->instruction.address);
+				add_lines_of(search, &block, step);
 			number = step->next && !starts_block(body, body_step(body, step->next)) ? step->next : 0;
 		}
 		g_array_append_val(search->blocks, block);
 	}
-}
-
-static void add_hit(struct hit_search *search, const struct step *step, uint8_t condition,
-		    struct position position)
-{
-	struct site site;
-	if (!site_on(search->body, step, SITE_HIT, &site))
-		return;
-	site.condition = condition;
-	site.file = position.file;
-	site.line = position.line;
-	g_array_append_val(search->sites, site);
 }
 
 /* Any instruction of a block tells how often the block runs. */
@@ -182,14 +221,16 @@ void find_hits(struct module *module, uint64_t address, GArray *sites)
 	g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	for (size_t i = 0; i < body->parts->len; i++) {
 		struct code code = g_array_index(body->parts, struct part, i).extent.code;
-		g_ptr_array_add(rows, binary_line_rows(module->binary,
-						       (struct code_range){ code.address, code.size }));
+		g_ptr_array_add(rows, statement_rows(module->binary, code));
 	}
 	g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(struct block));
 	g_array_set_clear_func(blocks, clear_block);
 	g_autofree uint32_t *block_of = g_new0(uint32_t, body->steps->len + 1);
 	struct hit_search search = { body, rows, blocks, block_of, sites };
 	find_blocks(&search);
+	struct source_function function;
+	if (binary_function_at(module->binary, address, &function) && !body_step(body, 1)->first_jumper)
+		add_line(&g_array_index(blocks, struct block, 0), (struct position){ function.file, function.line });
 	for (size_t i = 0; i < blocks->len; i++) {
 		const struct block *block = &g_array_index(blocks, struct block, i);
 		for (size_t j = 0; j < block->lines->len; j++)
