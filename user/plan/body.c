@@ -83,13 +83,14 @@ const struct step *body_last_writer(const struct body *body, const struct step *
 uint64_t step_address_taken(const struct body *body, const struct step *step)
 {
 	const struct instruction *instruction = &step->instruction;
-	if (instruction->flow != FLOW_NEXT || instruction->operation == OPERATION_LOAD)
+	if (instruction->flow != FLOW_NEXT || instruction->operation == OPERATION_LOAD ||
+	    instruction->operation == OPERATION_PAGE)
 		return 0;
 	if (instruction->target || instruction->operation != OPERATION_COPY)
 		return instruction->target;
 	/* The page first, and then the rest. */
 	const struct step *page = body_last_writer(body, step, instruction->base);
-	return page && page->instruction.target && !page->instruction.uses_memory
+	return page && page->instruction.operation == OPERATION_PAGE
 		       ? page->instruction.target + instruction->displacement
 		       : 0;
 }
@@ -364,7 +365,17 @@ static size_t walk_landing_pads(struct walk *walk, size_t first_part)
 	return body->parts->len;
 }
 
-static void protect_data(struct body *body)
+static void protect_exclusive_sequence(struct body *body, const struct step *first)
+{
+	struct step *last = body_step(body, first->next);
+	for (int i = 0; last && last->instruction.operation != OPERATION_EXCLUSIVE; i++)
+		last = i < LOOK_BACK ? body_step(body, last->next) : NULL;
+	for (struct step *step = body_step(body, first->next); last && step != last;
+	     step = body_step(body, step->next))
+		step->instruction.probing = PROBING_NEVER;
+}
+
+static void protect_steps(struct body *body)
 {
 	FOR_EACH_STEP(step, body) {
 		struct instruction *instruction = &step->instruction;
@@ -372,6 +383,8 @@ static void protect_data(struct body *body)
 					: 0;
 		if (read)
 			body_step(body, read)->instruction.probing = PROBING_NEVER;
+		if (instruction->operation == OPERATION_EXCLUSIVE)
+			protect_exclusive_sequence(body, step);
 		if (module_untouchable(body->module, instruction->address))
 			instruction->probing = PROBING_NEVER;
 	}
@@ -399,7 +412,7 @@ static void walk_body(struct walk *walk)
 	size_t parts = walk_landing_pads(walk, 0);
 	walk_dispatches(walk);
 	walk_landing_pads(walk, parts);
-	protect_data(body);
+	protect_steps(body);
 }
 
 struct body *body_read(struct module *module, uint64_t entry)

@@ -135,7 +135,8 @@ static void examine_new_steps(struct dispatch *dispatch)
 		struct step *step = body_step(body, ++dispatch->examined_steps);
 		if (step->instruction.flow == FLOW_INDIRECT_JUMP)
 			classify_jump(dispatch, step);
-		if (names_data(step) && body_part_at(body, step->instruction.target))
+		if (names_data(step) && body_part_at(body, step->instruction.target) &&
+		    (step->instruction.uses_memory || !TABLES_COUNT_FROM_LABELS))
 			g_array_append_val(dispatch->data, step->instruction.target);
 	}
 }

@@ -48,11 +48,7 @@ static bool is_entered_from_outside(struct module *module, uint64_t address)
 
 static bool obeys(const struct straight *straight, struct entry_rules rules)
 {
-	uint32_t untouched = rules.untouched;
-#if LINK_REGISTER != NO_REGISTER
-	untouched |= REGISTER_BIT(LINK_REGISTER);
-#endif
-	return !(straight->written & untouched) && straight->stack.sp != OFFSET_UNKNOWN &&
+	return !(straight->written & (rules.untouched | LINK_REGISTERS)) && straight->stack.sp != OFFSET_UNKNOWN &&
 	       (!rules.at_top || !straight->stack.sp);
 }
 

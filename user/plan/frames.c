@@ -83,12 +83,21 @@ static enum stack_load trace_load(const struct body *body, const struct step *st
 	return STACK_LOAD_FOREIGN;
 }
 
+static bool returns_at_once(const struct body *body, const struct step *step)
+{
+	for (int i = 0; step && i < 3; i++, step = body_step(body, step->next))
+		if (step->instruction.flow == FLOW_RETURN)
+			return true;
+	return false;
+}
+
 enum stack_load step_stack_load(const struct body *body, const struct step *step)
 {
-	if (!(step->instruction.written & REGISTER_BIT(STACK_POINTER)) ||
-	    step->instruction.operation == OPERATION_ADJUST)
+	if (!(step->instruction.written & REGISTER_BIT(STACK_POINTER)))
 		return STACK_LOAD_NONE;
-	return trace_load(body, step);
+	if (step->instruction.operation != OPERATION_ADJUST)
+		return trace_load(body, step);
+	return !step->before.sp && returns_at_once(body, step) ? STACK_LOAD_OUTWARD : STACK_LOAD_NONE;
 }
 
 #ifdef __x86_64__

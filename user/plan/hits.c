@@ -184,6 +184,18 @@ static bool jump_counts(const struct hit_search *search, uint32_t jumper, const 
 	       (jump->target <= jump->address && returns_within_line(search, block, jumper, position));
 }
 
+/* The flags do not tell the outcome of a branch that tests a register. */
+static bool ways_in_are_told_apart(const struct body *body, const struct step *first)
+{
+	const struct step *way = body_step(body, first->previous);
+	for (uint32_t jumper = first->first_jumper;; jumper = way->next_jumper) {
+		if (way && way->instruction.flow == FLOW_BRANCH && !way->instruction.condition)
+			return false;
+		if (!(way = body_step(body, jumper)))
+			return true;
+	}
+}
+
 static void add_block_hits(struct hit_search *search, const struct block *block,
 			   struct position position)
 {
@@ -194,7 +206,7 @@ static void add_block_hits(struct hit_search *search, const struct block *block,
 	bool all_count = !previous || previous_counts;
 	for (uint32_t jumper = first->first_jumper; jumper; jumper = body_step(body, jumper)->next_jumper)
 		all_count = all_count && jump_counts(search, jumper, block, position);
-	if (all_count || first->flags & STEP_ENTERED) {
+	if (all_count || first->flags & STEP_ENTERED || !ways_in_are_told_apart(body, first)) {
 		add_hit(search, cheapest_step(body, block), CONDITION_ALWAYS, position);
 		return;
 	}

@@ -33,6 +33,7 @@ static bool site_on_departure(const struct body *body, const struct step *step,
 	const struct step *before = body_step(body, step->previous);
 	return step->instruction.flow != FLOW_BRANCH && before && !step->first_jumper &&
 	       instruction_is_brief(&before->instruction) && before->before.sp != OFFSET_UNKNOWN &&
+	       !(before->instruction.written & LINK_REGISTERS) &&
 	       site_on(body, before, kind, site);
 }
 
@@ -40,7 +41,9 @@ static void add_departure(struct routine *routine, const struct body *body, cons
 			  enum site_kind kind)
 {
 	struct site site;
-	if (site_on_departure(body, step, kind, &site))
+	/* A round that is announced and does not come is harmless. */
+	if (site_on_departure(body, step, kind, &site) ||
+	    (kind == SITE_LOOP && site_on(body, step, kind, &site)))
 		g_array_append_val(routine->sites, site);
 	else
 		routine->flags |= kind == SITE_LOOP ? ROUTINE_UNDECODABLE : ROUTINE_INCOMPLETE;
