@@ -99,6 +99,7 @@ int on_call_probe(struct pt_regs *regs)
 		arguments_emit(regs, state, ids, probe, true);
 
 	struct call_record *record;
+	uninterrupted_begin();
 	if (payload & CALL_IN_GO) {
 		record = record_reserve(state, ids, RECORD_CALL, sizeof *record);
 		if (record) {
@@ -119,6 +120,7 @@ int on_call_probe(struct pt_regs *regs)
 	} else {
 		note_loss(state, regs, ids, payload);
 	}
+	uninterrupted_end();
 	if (deep && payload & CALL_HOLDS_IF_DEEP)
 		hold_thread(ids, HOLD_DEEP);
 	else if (payload & CALL_HOLDS)

@@ -70,9 +70,10 @@ static __always_inline __u64 probe_begin(struct shared_state *state, void *conte
 {
 	__u64 cookie = bpf_get_attach_cookie(context);
 	__u64 ids = task_ids(state, bpf_get_current_task_btf());
-	__u32 pid = cookie & COOKIE_PID_MASK;
-	*payload = cookie >> COOKIE_PID_BITS;
-	return (pid ? pid == ids >> 32 : state->own_pid != ids >> 32) ? ids : 0;
+	__u64 ticket = cookie % TICKETS;
+	*payload = cookie >> COOKIE_PAYLOAD_SHIFT;
+	return (ticket ? state->tickets[ticket] == ids >> 32 : state->own_pid != ids >> 32) ? ids
+											    : 0;
 }
 
 static __always_inline void *ring_of(struct shared_state *state, __u64 ids)
@@ -114,6 +115,26 @@ static __always_inline void mark_gap(struct shared_state *state, __u64 ids, __u6
 		state->gaps[slot] = (state->gaps[slot] + 2) | GAP_UNSEEN;
 }
 
+extern void bpf_preempt_disable(void) __weak __ksym;
+extern void bpf_preempt_enable(void) __weak __ksym;
+
+/*
+ * A thread that is preempted between reserving and submitting blocks its whole ring until it runs
+ * again, which on a crowded machine is long enough to overflow it. These bracket that stretch,
+ * where the kernel allows. No global function may be called between them.
+ */
+static __always_inline void uninterrupted_begin(void)
+{
+	if (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_preempt_disable))
+		bpf_preempt_disable();
+}
+
+static __always_inline void uninterrupted_end(void)
+{
+	if (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_preempt_disable))
+		bpf_preempt_enable();
+}
+
 /* A record of constant size with its header filled, or NULL after counting the loss. */
 static __always_inline void *record_reserve(struct shared_state *state, __u64 ids,
 					    enum record_kind kind, __u64 size)
@@ -141,9 +162,11 @@ static __always_inline bool record_output(struct shared_state *state, struct rec
 	if (!ring)
 		return false;
 	bool filling = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > state->wakeup_bytes;
-	if (!bpf_ringbuf_output(ring, record, size,
-				filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-		return true;
-	count_lost(state, record->kind);
-	return false;
+	uninterrupted_begin();
+	long failed = bpf_ringbuf_output(ring, record, size,
+					 filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	uninterrupted_end();
+	if (failed)
+		count_lost(state, record->kind);
+	return !failed;
 }

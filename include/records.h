@@ -36,6 +36,7 @@ struct record {
 #define MAX_RINGS 256
 #define GAP_SLOTS 4096
 #define GAP_UNSEEN 1
+#define TICKETS (1U << 16)
 
 /* The value of the shared_state map, which btprof maps into its own memory. */
 struct shared_state {
@@ -50,8 +51,12 @@ struct shared_state {
 	__u64 lost[RECORD_KINDS] __attribute__((aligned(64)));
 	__u16 gaps[GAP_SLOTS] __attribute__((aligned(64))); /* by thread id */
 	__u64 highest_lost_frame[GAP_SLOTS]; /* calls above it kept all their records */
+	/*
+	 * The pid that the probes with each ticket are for, or 0 once they are withdrawn. A link
+	 * takes time to close, and until then would fire in the program that its process execs.
+	 */
+	__u32 tickets[TICKETS];
 };
 
-/* A uprobe's cookie: the pid that it is for (0 for any), under 42 bits of the family's own. */
-#define COOKIE_PID_BITS 22
-#define COOKIE_PID_MASK ((1U << COOKIE_PID_BITS) - 1)
+/* A uprobe's cookie: a ticket (0 for every process), under 42 bits of the family's own. */
+#define COOKIE_PAYLOAD_SHIFT 22

@@ -46,6 +46,11 @@ enum {
 	BPF_RB_AVAIL_DATA = 0,
 };
 
+/* The verifier's list, by which a program can tell that a kernel function exists. */
+enum special_kfunc_type {
+	KF_bpf_preempt_disable,
+};
+
 #if defined BTPROF_ARCH_x86_64
 #include "x86_64.h"
 #elif defined BTPROF_ARCH_aarch64

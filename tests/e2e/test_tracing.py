@@ -194,3 +194,8 @@ def test_an_object_that_never_comes_is_reported(service):
     done = run(BTPROF, "-p", service.pid, "-f", "libnever:work,leaf", "-d", "100ms", "-o", "t.csv")
     assert done.returncode == 1 and "libnever" in done.stderr
     assert counts("leaf") == [0]
+
+
+def test_a_crowd_of_threads_loses_nothing(build):
+    btprof("-f", "work", "-o", "t.csv", "--", build("crowd.c"), 300, 3000, timeout=200)
+    assert (Table("t.csv")["work"]["calls"], Table("t.csv")["work"]["note"]) == (900000, "")

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 
 /* Closing a link waits for a grace period, and closers that run together share one. */
-#define CLOSERS 32
+#define CLOSERS 128
 
 struct probe_set {
 	struct link_request request; /* with its own offsets and cookies */
@@ -15,9 +15,16 @@ struct probe_set {
 	GArray *fds;
 };
 
+struct image_probes {
+	GPtrArray *sets;
+	uint32_t ticket;
+};
+
 struct probes {
 	bool multi;
-	GHashTable *sets_by_image; /* struct image, or NULL -> GPtrArray of struct probe_set */
+	uint32_t *tickets; /* in struct shared_state */
+	uint32_t latest_ticket;
+	GHashTable *images; /* struct image, or NULL -> struct image_probes */
 	GThreadPool *closers;
 	GMutex lock;
 	GCond closed;
@@ -37,8 +44,8 @@ struct probes *probes_create(struct programs *programs)
 {
 	struct probes *probes = g_new0(struct probes, 1);
 	probes->multi = programs_have_uprobe_multi(programs);
-	probes->sets_by_image =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+	probes->tickets = programs_state(programs)->tickets;
+	probes->images = g_hash_table_new(NULL, NULL);
 	probes->closers = g_thread_pool_new(close_link, probes, CLOSERS, FALSE, NULL);
 	g_mutex_init(&probes->lock);
 	g_cond_init(&probes->closed);
@@ -51,7 +58,7 @@ void probes_destroy(struct probes *probes)
 		return;
 	probes_detach_all(probes);
 	g_thread_pool_free(probes->closers, FALSE, TRUE);
-	g_hash_table_unref(probes->sets_by_image);
+	g_hash_table_unref(probes->images);
 	g_mutex_clear(&probes->lock);
 	g_cond_clear(&probes->closed);
 	g_free(probes);
@@ -102,16 +109,47 @@ static bool open_links(struct probes *probes, struct probe_set *set, GError **er
 	return fail_errno(error, "cannot attach probes (see btprof doctor)");
 }
 
+/* In rotation, so that a withdrawn ticket's links have long closed when it is issued again. */
+static bool issue_ticket(struct probes *probes, uint32_t pid, uint32_t *ticket, GError **error)
+{
+	for (uint32_t tries = 1; tries < TICKETS; tries++) {
+		*ticket = probes->latest_ticket = probes->latest_ticket % (TICKETS - 1) + 1;
+		if (!probes->tickets[*ticket]) {
+			probes->tickets[*ticket] = pid;
+			return true;
+		}
+	}
+	return fail(error, "cannot probe more than %u processes one by one: use -a", TICKETS - 1);
+}
+
+static struct image_probes *probes_of(struct probes *probes, struct image *image, GError **error)
+{
+	struct image_probes *own = g_hash_table_lookup(probes->images, image);
+	uint32_t ticket = 0;
+	if (own || (image && !issue_ticket(probes, image->pid, &ticket, error)))
+		return own;
+	own = g_new(struct image_probes, 1);
+	*own = (struct image_probes){ g_ptr_array_new(), ticket };
+	g_hash_table_insert(probes->images, image, own);
+	return own;
+}
+
 static struct probe_set *attach(struct probes *probes, const struct probe_request *request,
 				struct link_request link, GError **error)
 {
+	struct image_probes *own = probes_of(probes, request->image, error);
+	if (!own)
+		return NULL;
+	uint32_t ticket = own->ticket;
+	if (link.pid && !request->image && !issue_ticket(probes, link.pid, &ticket, error))
+		return NULL;
 	uint64_t *cookies = g_new(uint64_t, request->count);
 	for (size_t i = 0; i < request->count; i++)
-		cookies[i] = request->payloads[i] << COOKIE_PID_BITS | link.pid;
+		cookies[i] = request->payloads[i] << COOKIE_PAYLOAD_SHIFT | ticket;
 	link.program = bpf_program__fd(request->program);
 	link.is_return = request->is_return;
 	link.multi = probes->multi;
-	link.count = request->count;
+	link.count = request->image && request->image->ended ? 0 : request->count;
 	link.offsets = g_memdup2(request->offsets, request->count * sizeof *request->offsets);
 	link.cookies = cookies;
 	link.refused = request->refused;
@@ -123,12 +161,7 @@ static struct probe_set *attach(struct probes *probes, const struct probe_reques
 		return NULL;
 	}
 	set->request.refused = NULL;
-	GPtrArray *sets = g_hash_table_lookup(probes->sets_by_image, set->image);
-	if (!sets) {
-		sets = g_ptr_array_new();
-		g_hash_table_insert(probes->sets_by_image, request->image, sets);
-	}
-	g_ptr_array_add(sets, set);
+	g_ptr_array_add(own->sets, set);
 	return set;
 }
 
@@ -155,9 +188,10 @@ bool probes_attach_self(struct probes *probes, const struct probe_request *reque
 bool probes_follow_image(struct probes *probes, struct image *image, GError **error)
 {
 	/* Breakpoints that a uprobe_multi link has put in stay in. */
-	GPtrArray *sets = probes->multi ? NULL : g_hash_table_lookup(probes->sets_by_image, image);
-	for (guint i = 0; sets && i < sets->len; i++) {
-		struct probe_set *set = sets->pdata[i];
+	const struct image_probes *own =
+		probes->multi ? NULL : g_hash_table_lookup(probes->images, image);
+	for (guint i = 0; own && i < own->sets->len; i++) {
+		struct probe_set *set = own->sets->pdata[i];
 		if (set->request.thread == image->live_tid)
 			continue;
 		close_links(probes, set);
@@ -172,25 +206,42 @@ void probes_detach(struct probes *probes, struct probe_set *set)
 {
 	if (!set)
 		return;
-	g_ptr_array_remove_fast(g_hash_table_lookup(probes->sets_by_image, set->image), set);
+	const struct image_probes *own = g_hash_table_lookup(probes->images, set->image);
+	g_ptr_array_remove_fast(own->sets, set);
 	release(probes, set);
+}
+
+void probes_withdraw(struct probes *probes, const struct image *image)
+{
+	struct image_probes *own = g_hash_table_lookup(probes->images, image);
+	if (!own)
+		return;
+	probes->tickets[own->ticket] = 0;
+	own->ticket = 0;
+	for (guint i = 0; i < own->sets->len; i++)
+		close_links(probes, own->sets->pdata[i]);
 }
 
 static gboolean release_all(gpointer image, gpointer value, gpointer probes)
 {
-	GPtrArray *sets = value;
-	for (guint i = 0; sets && i < sets->len; i++)
-		release(probes, sets->pdata[i]);
+	struct image_probes *own = value;
+	probes_withdraw(probes, image);
+	for (guint i = 0; i < own->sets->len; i++)
+		release(probes, own->sets->pdata[i]);
+	g_ptr_array_unref(own->sets);
+	g_free(own);
 	return TRUE;
 }
 
 void probes_detach_image(struct probes *probes, const struct image *image)
 {
-	release_all(NULL, g_hash_table_lookup(probes->sets_by_image, image), probes);
-	g_hash_table_remove(probes->sets_by_image, image);
+	struct image_probes *own = g_hash_table_lookup(probes->images, image);
+	if (own)
+		release_all((gpointer)image, own, probes);
+	g_hash_table_remove(probes->images, image);
 }
 
 void probes_detach_all(struct probes *probes)
 {
-	g_hash_table_foreach_remove(probes->sets_by_image, release_all, probes);
+	g_hash_table_foreach_remove(probes->images, release_all, probes);
 }

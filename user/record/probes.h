@@ -32,6 +32,8 @@ struct probe_set *probes_attach(struct probes *probes, const struct probe_reques
 void probes_detach(struct probes *probes, struct probe_set *set);
 void probes_detach_image(struct probes *probes, const struct image *image);
 void probes_detach_all(struct probes *probes);
+/* Silences an ended image's probes at once. Its sets stay valid until probes_detach_image(). */
+void probes_withdraw(struct probes *probes, const struct image *image);
 /* Waits until the probes that were detached are out. */
 void probes_settle(struct probes *probes);
 

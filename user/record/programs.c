@@ -9,10 +9,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 /* The kernel gives the first PID namespace this fixed inode number. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
+
+/* With fewer, libbpf can take a failed open for a missing kernel feature. */
+#define FEWEST_DESCRIPTORS 128
 
 struct programs {
 	GHashTable *shared; /* map name -> fd */
@@ -76,6 +80,10 @@ static bool find_pid_namespace(struct programs *programs, GError **error)
 
 static bool set_up(struct programs *programs, GError **error)
 {
+	struct rlimit descriptors;
+	if (!getrlimit(RLIMIT_NOFILE, &descriptors) && descriptors.rlim_cur < FEWEST_DESCRIPTORS)
+		return fail(error, "too few file descriptors: raise `ulimit -n` to %d or more",
+			    FEWEST_DESCRIPTORS);
 	if (!create_state(programs, error))
 		return false;
 	programs->rings = rings_create(error);

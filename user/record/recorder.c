@@ -13,7 +13,7 @@
 #include <sys/resource.h>
 
 #define TICK (50 * MILLISECOND)
-/* A record can be stamped this long before it is read, if its thread was preempted meanwhile. */
+/* A long record is stamped before it is put in a ring, and its thread may be preempted between. */
 #define STRAGGLER_TIME (200 * MILLISECOND)
 /* A reader that a busy target can starve would lose its records. */
 #define READER_PRIORITY (-20)
@@ -108,6 +108,7 @@ static void queue_ending(struct recorder *recorder, struct ending ending)
 
 static void image_ended(void *self, struct image *image, uint64_t time)
 {
+	probes_withdraw(((struct recorder *)self)->recording.probes, image);
 	queue_ending(self, (struct ending){ time, image });
 }
 
@@ -268,6 +269,8 @@ static void read_batch(struct recorder *recorder, const struct record_batch *bat
 			stacks_take_copy(recording->stacks, record, size);
 			continue;
 		}
+		if (recorder->endings.head)
+			apply_endings(recorder, record->time);
 		struct image *image = target_image(recording->target, record->pid, record->time);
 		uint8_t source = recorder->source_of_kind[record->kind];
 		recorder->samples += record->kind == RECORD_SAMPLE;
@@ -285,6 +288,9 @@ static void read_batches(struct recorder *recorder, uint64_t until, uint64_t dea
 		g_autofree struct record_batch *batch = rings_take(recorder->rings);
 		if (!batch)
 			return;
+		/* The endings up to the batch's time must be known first. */
+		if (batch->size)
+			target_poll(recorder->recording.target);
 		read_batch(recorder, batch);
 	}
 }
@@ -344,7 +350,7 @@ static void tick(struct recorder *recorder)
 	report_losses(recorder);
 	report_memory(recording);
 	frames_add_source_lines(recording->frames);
-	apply_endings(recorder, recording->time - STRAGGLER_TIME);
+	apply_endings(recorder, recording->time);
 	target_forget(recording->target, recording->time - STRAGGLER_TIME);
 }
 

@@ -7,17 +7,21 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
 #define RING_BYTES (4U << 20)
 #define MOST_RINGS 64
 #define PUMP_INTERVAL_MS 10
+#define LONGEST_HOLD_UP SECOND
 /* Past this the rings are left to overflow, which is counted, rather than memory to grow. */
 #define MOST_QUEUED_BYTES (256U << 20)
 
 /* What has been copied out of one ring and is not yet in a batch. */
 struct ring_copy {
 	int fd;
-	uint8_t *bytes; /* laid out as in a batch */
+	const volatile uint64_t
+		*positions; /* the ring's first two pages: the consumer's, the producer's */
+	uint8_t *bytes;	    /* laid out as in a batch */
 	size_t start, end, capacity;
 };
 
@@ -30,7 +34,13 @@ struct rings {
 	GMutex lock; /* for the copies and the queue */
 	GQueue batches;
 	size_t queued_bytes;
+	uint64_t until; /* of the latest batch */
 };
+
+static size_t positions_size(void)
+{
+	return 2 * (size_t)getpagesize();
+}
 
 static size_t stored_size(uint64_t record_size)
 {
@@ -103,12 +113,25 @@ static struct record_batch *merge(struct rings *rings, uint64_t until)
 	return batch;
 }
 
-/* Returns whether there were any records. */
-static bool drain(struct rings *rings)
+/* Returns false if a ring is held up by a record that is still being written. */
+static bool copy_rings(struct rings *rings)
 {
-	uint64_t until = monotonic_now();
+	uint64_t produced[MOST_RINGS];
+	for (uint32_t i = 0; i < rings->count; i++)
+		produced[i] = rings->copies[i].positions[getpagesize() / sizeof(uint64_t)];
 	ring_buffer__consume(rings->reader);
-	struct record_batch *batch = merge(rings, until);
+	for (uint32_t i = 0; i < rings->count; i++)
+		if (rings->copies[i].positions[0] < produced[i])
+			return false;
+	return true;
+}
+
+/* Returns whether there were any records. */ static bool drain(struct rings *rings)
+{
+	uint64_t now = monotonic_now();
+	if (copy_rings(rings) || now - rings->until > LONGEST_HOLD_UP)
+		rings->until = now;
+	struct record_batch *batch = merge(rings, rings->until);
 	rings->queued_bytes += sizeof *batch + batch->size;
 	g_queue_push_tail(&rings->batches, batch);
 	if (batch->size)
@@ -141,7 +164,10 @@ static bool add_ring(struct rings *rings, GError **error)
 	copy->fd = fd;
 	if (index == 0)
 		rings->reader = ring_buffer__new(fd, copy_record, copy, NULL);
-	if (!rings->reader || (index > 0 && ring_buffer__add(rings->reader, fd, copy_record, copy)))
+	void *positions = mmap(NULL, positions_size(), PROT_READ, MAP_SHARED, fd, 0);
+	copy->positions = positions == MAP_FAILED ? NULL : positions;
+	if (!copy->positions || !rings->reader ||
+	    (index > 0 && ring_buffer__add(rings->reader, fd, copy_record, copy)))
 		return fail_errno(error, "cannot map a BPF ring buffer");
 	return true;
 }
@@ -184,6 +210,7 @@ struct rings *rings_create(GError **error)
 {
 	struct rings *rings = g_new0(struct rings, 1);
 	rings->map_fd = -1;
+	rings->until = monotonic_now();
 	rings->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	rings->stop_fd = eventfd(0, EFD_CLOEXEC);
 	g_mutex_init(&rings->lock);
@@ -203,6 +230,8 @@ void rings_destroy(struct rings *rings)
 	}
 	ring_buffer__free(rings->reader);
 	for (uint32_t i = 0; i < rings->count; i++) {
+		if (rings->copies[i].positions)
+			munmap((void *)rings->copies[i].positions, positions_size());
 		close(rings->copies[i].fd);
 		g_free(rings->copies[i].bytes);
 	}
@@ -237,7 +266,9 @@ int rings_ready_fd(const struct rings *rings)
 void rings_flush(struct rings *rings)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
-	drain(rings);
+	uint64_t now = monotonic_now();
+	for (drain(rings); rings->until < now; drain(rings))
+		g_usleep(100);
 }
 
 struct record_batch *rings_take(struct rings *rings)

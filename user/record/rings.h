@@ -11,7 +11,7 @@
 
 /* Records of all rings, merged by time. */
 struct record_batch {
-	uint64_t until; /* later batches hold later records, but for the few that were mid-write */
+	uint64_t until; /* every record that was in a ring by then is in this or an earlier batch */
 	size_t size;
 	uint64_t words[]; /* for each record: its size in bytes, then the record */
 };
