@@ -1,11 +1,13 @@
 """--waits splits time into running, waiting for a CPU, and blocked."""
 import os
 import time
+from pathlib import Path
 
 import pytest
 
 from folded import CUT, Folded
-from harness import Background, Recording, Table, btprof
+from harness import Background, Recording, Table, btprof, checked
+from puppet import cgroup
 
 STEPS = "compute,doze,contend,receive"
 KINDS = {"doze": "sleep_ns", "contend": "lock_ns", "receive": "io_ns"}
@@ -78,3 +80,20 @@ def test_other_processes_are_left_out(program):
         btprof("--waits", "-o", "out.csv", "--", "sleep", 0.5)
     table = Table("out.csv")
     assert not table.named("doze") and max(row["sleep_ns"] or 0 for row in table.rows) > 450e6
+
+
+def test_process_that_joins_a_cgroup(program):
+    with cgroup() as group, Recording("--waits", "--cgroup", group, "-o", "out.csv") as recording:
+        checked("sh", "-c", f"echo $$ > {group}/cgroup.procs && exec {program}")
+        checked(program)
+        recording.stop()
+    assert 0.28e9 < Table("out.csv")["doze"]["sleep_ns"] < 0.55e9
+
+
+def test_each_window_gets_its_part_of_a_long_wait(program):
+    with Background(program, "hang") as target:
+        target.read_line()
+        btprof("--waits", "--every", "500ms", "-d", "1500ms", "-o", "out.csv", "-p", target.pid)
+    parts = [Table(path).total("contend", "lock_ns") for path in Path().glob("out*.csv")]
+    assert len(parts) >= 2 and all(part < 1.2e9 for part in parts)
+    assert sum(parts) == pytest.approx(1.5e9, rel=0.3)
