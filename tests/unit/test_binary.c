@@ -54,7 +54,7 @@ static void stubs_are_named_after_their_targets(void **state)
 		    binary_section(binary, ".plt", &stubs));
 	for (uint64_t at = stubs.address; at < stubs.address + stubs.size; at++)
 		bytes += binary_function_at(binary, at, &function) &&
-			 !strcmp(function.name, "g_free@plt");
+			 !strcmp(function.name, "g_rand_int@plt");
 	assert_in_range(bytes, 16, 24);
 }
 

@@ -49,6 +49,19 @@ static bool is_defined(const Elf64_Sym *raw)
 	return raw->st_shndx != SHN_UNDEF && raw->st_name && raw->st_value;
 }
 
+/* Assembly often declares no type: there, a global label that begins an FDE is a function. */
+static bool is_function(struct binary *binary, const Elf64_Sym *raw)
+{
+	int type = ELF64_ST_TYPE(raw->st_info);
+	if (type != STT_NOTYPE)
+		return type == STT_FUNC || type == STT_GNU_IFUNC;
+	const GElf_Phdr *segment = elf_file_segment_at(binary->file, raw->st_value);
+	if (!segment || !(segment->p_flags & PF_X) || ELF64_ST_BIND(raw->st_info) == STB_LOCAL)
+		return false;
+	const struct code_range *range = binary_code_range_at(binary, raw->st_value);
+	return range && range->address == raw->st_value;
+}
+
 static struct entry make_entry(struct binary *binary, const Elf64_Sym *raw, const char *name)
 {
 	struct entry entry = { { name, raw->st_value, raw->st_size } };
@@ -73,12 +86,11 @@ static void add_table(struct binary *binary, GArray *entries, struct symbol_tabl
 	const char *file = NULL;
 	for (Elf64_Sym raw; reader_copy(&table.entries, &raw, sizeof(raw));) {
 		uint16_t version = reader_u16(&table.versions);
-		int type = ELF64_ST_TYPE(raw.st_info);
-		if (type == STT_FILE) {
+		if (ELF64_ST_TYPE(raw.st_info) == STT_FILE) {
 			const char *name = symbol_table_name(&table, raw.st_name);
 			file = *name ? g_string_chunk_insert(binary->strings, name) : NULL;
 		}
-		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || !is_defined(&raw))
+		if (!is_defined(&raw) || !is_function(binary, &raw))
 			continue;
 		const char *name = symbol_table_name(&table, raw.st_name);
 		/* lld and mold give PLT stubs symbols. */
