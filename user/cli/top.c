@@ -217,17 +217,14 @@ static int run(struct top *top, GError **error)
 
 int command_top(int argc, char **argv, GError **error)
 {
-	static const struct argp_child children[] = { { &record_options_parser }, { 0 } };
-	static const struct argp parser = {
-		.args_doc = "(-p PID | -a | --cgroup PATH | -- COMMAND...)",
-		.doc = "Shows what each function does, second by second. Example:\n"
-		       "  sudo btprof top -p PID"
-		       "\v"
-		       "Keys: arrows select; enter shows callers and callees; h the histogram; esc "
-		       "goes back; t starts or stops tracing the selected function; s sorts; / "
-		       "filters; w saves a capture; q quits and prints the table.",
-		.children = children,
-	};
+	struct argp parser = record_options_parser;
+	parser.args_doc = "(-p PID | -a | --cgroup PATH | -- COMMAND...)";
+	parser.doc = "Shows what each function does, second by second. Example:\n"
+		     "  sudo btprof top -p PID"
+		     "\v"
+		     "Keys: arrows select; enter shows callers and callees; h the histogram; esc "
+		     "goes back; t starts or stops tracing the selected function; s sorts; / "
+		     "filters; w saves a capture; q quits and prints the table.";
 	g_auto(RecordSettings) settings;
 	record_settings_init(&settings, argv);
 	settings.record.adjustable = true;

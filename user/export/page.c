@@ -9,7 +9,7 @@
 
 #define ELLIPSIS "..."
 #define ELLIPSIS_WIDTH 3
-#define LEAST_NAME_WIDTH 20
+#define LEAST_NAME_WIDTH 28
 #define ROOMY_LABEL_WIDTH 32
 
 struct page page_create(bool to_stdout)

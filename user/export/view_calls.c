@@ -52,8 +52,12 @@ static void append_children(const struct tree_view *tree, uint32_t parent, GArra
 	const uint64_t *whole = tree->nodes[tree->root].total;
 	for (uint32_t id = tree->nodes[parent].first_child; id; id = tree->nodes[id].next_sibling) {
 		const struct node *node = &tree->nodes[id];
+		/* Every wait ends in the same frames of the scheduler. */
+		const uint64_t cpu[COSTS] = { [COST_CPU] = node->total[COST_CPU] };
+		bool kernel = catalog_function(tree->profile->catalog, node->function)->kind ==
+			      FUNCTION_KERNEL;
 		if (node->traced || node->total[COST_CALLS] ||
-		    weight_of(node->total, whole) >= LEAST_UNTRACED_SHARE)
+		    weight_of(kernel ? cpu : node->total, whole) >= LEAST_UNTRACED_SHARE)
 			g_array_append_val(ids, id);
 	}
 }

@@ -39,7 +39,8 @@ void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack
 		g_autofree char *place = source_place(catalog, at->function, at->file, at->line);
 		grid_label(grid, (struct label){ .name = function_of(catalog, stack)->name,
 						 .place = place });
-		stack = catalog_stack(catalog, stack)->caller;
+		bool last = !strcmp(function_of(catalog, stack)->name, "main");
+		stack = last ? 0 : catalog_stack(catalog, stack)->caller;
 	}
 	if (stack)
 		grid_label(grid, (struct label){ "..." });

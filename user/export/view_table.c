@@ -41,6 +41,11 @@ static bool is_sampled(const struct function_profile *row)
 	return row->total[COST_SAMPLES];
 }
 
+static bool is_sampled_itself(const struct function_profile *row)
+{
+	return row->self[COST_SAMPLES];
+}
+
 GPtrArray *view_traced_rows(const struct view *view, uint32_t *hidden)
 {
 	return rows_that(view, view->sort, TRACED_ROWS, is_traced, hidden);
@@ -56,11 +61,12 @@ static enum column sampled_order(const struct view *view)
 	return applies ? view->sort : COLUMN_SELF_SAMPLES;
 }
 
-GPtrArray *view_sampled_rows(const struct view *view, uint32_t *hidden)
+static GPtrArray *view_sampled_rows(const struct view *view, uint32_t *hidden)
 {
 	bool traced = view->profile->total[COST_CALLS];
-	return rows_that(view, sampled_order(view),
-			 traced ? SAMPLED_ROWS_BESIDE_TRACED : SAMPLED_ROWS, is_sampled, hidden);
+	enum column key = sampled_order(view);
+	return rows_that(view, key, traced ? SAMPLED_ROWS_BESIDE_TRACED : SAMPLED_ROWS,
+			 key == COLUMN_SELF_SAMPLES ? is_sampled_itself : is_sampled, hidden);
 }
 
 static void add_latencies(struct grid *grid, const struct profile *profile,

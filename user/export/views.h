@@ -37,7 +37,5 @@ void view_callers(const struct view *view, const struct function_profile *row);
 
 /* The traced rows in the view's order, cut to its length; *hidden says how many were cut. */
 GPtrArray *view_traced_rows(const struct view *view, uint32_t *hidden);
-/* The same for the functions that samples fell in. */
-GPtrArray *view_sampled_rows(const struct view *view, uint32_t *hidden);
-/* A stack from its innermost frame outward, without the kernel's frames. */
+/* A stack from its innermost frame out to main, without the kernel's frames. */
 void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack, int indent);
