@@ -65,7 +65,5 @@ struct cost_list cost_list(const struct profile *profile, const char *main_name)
 
 struct quantity cost_text(const struct cost_kind *kind, double value)
 {
-	return kind->unit == UNIT_TIME	  ? text_duration(value)
-	       : kind->unit == UNIT_BYTES ? text_bytes(value)
-					  : text_count(value);
+	return unit_text(kind->unit, value);
 }

@@ -53,7 +53,7 @@ static void write_cost(const struct writer *writer, uint64_t cost)
 
 static void write_calls(const struct writer *writer, uint64_t calls)
 {
-	output_printf(writer->out, "\\n%" G_GUINT64_FORMAT " %s", calls,
+	output_printf(writer->out, "%" G_GUINT64_FORMAT " %s", calls,
 		      calls == 1 ? "call" : "calls");
 }
 
@@ -81,8 +81,10 @@ static void write_node(const struct writer *writer, const struct function_profil
 	} else {
 		output_text(out, "\\nin traced callees");
 	}
-	if (row->traced)
+	if (row->traced) {
+		output_text(out, "\\n");
 		write_calls(writer, row->total[COST_CALLS]);
+	}
 	output_printf(out, "\", style=\"rounded,filled%s\", fillcolor=", measured ? "" : ",dashed");
 	write_colour(out, measured ? share_of(writer, total) : 0, 1);
 	output_text(out, "];\n");
@@ -92,12 +94,16 @@ static void write_edge(const struct writer *writer, const struct edge *edge)
 {
 	uint64_t cost = edge->total[writer->kind->cost];
 	double share = share_of(writer, cost);
-	output_printf(writer->out, "  f%u -> f%u [label=\" ", edge->caller, edge->callee);
+	output_printf(writer->out, "  f%u -> f%u [label=\"", edge->caller, edge->callee);
 	/* A recursive edge has calls, but its cost stands on the outermost one. */
-	if (cost)
+	if (cost) {
+		output_text(writer->out, "  ");
 		write_cost(writer, cost);
-	if (edge->total[COST_CALLS])
+	}
+	if (edge->total[COST_CALLS]) {
+		output_text(writer->out, "\\n  ");
 		write_calls(writer, edge->total[COST_CALLS]);
+	}
 	output_printf(writer->out, "\", penwidth=%.2f, color=", 1 + 4 * fmin(share, 1));
 	write_colour(writer->out, share, 0.7);
 	output_text(writer->out, "];\n");

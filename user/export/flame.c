@@ -65,9 +65,9 @@ static void write_colour(struct output *out, const struct view *view, const stru
 {
 	static const int first_hues[FUNCTION_KINDS] = {
 		[FUNCTION_NATIVE] = 12,
-		[FUNCTION_KERNEL] = 255,
-		[FUNCTION_PYTHON] = 190,
-		[FUNCTION_JIT] = 95,
+		[FUNCTION_KERNEL] = 195,
+		[FUNCTION_PYTHON] = 140,
+		[FUNCTION_JIT] = 70,
 	};
 	const struct function *function = catalog_function(view->profile->catalog, node->function);
 	unsigned hash = id_map_mix(g_str_hash(name_of(view, node))) >> 40;
@@ -80,8 +80,8 @@ static void write_colour(struct output *out, const struct view *view, const stru
 	} else if (!node->function || function->kind == FUNCTION_MARKER) {
 		output_text(out, "hsl(0,0%,82%)");
 	} else {
-		output_printf(out, "hsl(%u,85%%,%u%%)", first_hues[function->kind] + hash % 36,
-			      68 + hash / 36 % 10);
+		output_printf(out, "hsl(%u,75%%,%u%%)", first_hues[function->kind] + hash % 36,
+			      70 + hash / 36 % 10);
 	}
 }
 

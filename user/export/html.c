@@ -7,7 +7,7 @@
 #include "export/costs.h"
 #include "export/embed.h"
 #include "export/format.h"
-#include "export/graph.h"
+#include "export/json.h"
 #include "export/report.h"
 #include "profile/slow.h"
 
@@ -29,64 +29,19 @@ EMBED_WEB_FILE(report_script, "report.js");
 #define HISTOGRAM_BARS 40
 
 struct writer {
-	struct output *out;
+	struct json json;
 	const struct profile *profile;
 	struct cost_list costs;
 	GHashTable *texts; /* a path or an object to its index in the page's list, plus one */
 	GPtrArray *text_list;
-	bool first; /* nothing stands in the present array or object yet */
 };
-
-/* Begins a value. key is NULL in an array. */
-static void next(struct writer *writer, const char *key)
-{
-	if (!writer->first)
-		output_char(writer->out, ',');
-	writer->first = false;
-	if (key)
-		output_printf(writer->out, "\"%s\":", key);
-}
-
-static void begin(struct writer *writer, const char *key, char bracket)
-{
-	next(writer, key);
-	output_char(writer->out, bracket);
-	writer->first = true;
-}
-
-static void end(struct writer *writer, char bracket)
-{
-	output_char(writer->out, bracket);
-	writer->first = false;
-}
-
-static void number(struct writer *writer, const char *key, uint64_t value)
-{
-	next(writer, key);
-	output_uint(writer->out, value);
-}
-
-static void string(struct writer *writer, const char *key, const char *text)
-{
-	next(writer, key);
-	output_json_string(writer->out, text ? text : "");
-}
-
-static void numbers(struct writer *writer, const uint64_t *values, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		number(writer, NULL, values[i]);
-}
-
-#define NUMBERS(writer, ...)                                                                       \
-	numbers(writer, (uint64_t[]){ __VA_ARGS__ }, G_N_ELEMENTS(((uint64_t[]){ __VA_ARGS__ })))
 
 static void cost_array(struct writer *writer, const char *key, const uint64_t *costs)
 {
-	begin(writer, key, '[');
+	json_begin(&writer->json, key, '[');
 	for (size_t i = 0; i < writer->costs.count; i++)
-		number(writer, NULL, costs[writer->costs.kinds[i]->cost]);
-	end(writer, ']');
+		json_number(&writer->json, NULL, costs[writer->costs.kinds[i]->cost]);
+	json_end(&writer->json, ']');
 }
 
 static uint64_t text_index(struct writer *writer, const char *text)
@@ -113,35 +68,35 @@ static void write_run(struct writer *writer)
 	uint64_t lost = 0;
 	for (enum loss_kind kind = 0; kind < LOSS_KINDS; kind++)
 		lost += profile->lost[kind];
-	begin(writer, "run", '{');
-	string(writer, "version", BTPROF_VERSION);
-	string(writer, "label", run->label);
-	string(writer, "target", run->target);
-	string(writer, "invocation", run->invocation);
-	string(writer, "host", run->host);
-	string(writer, "kernel", run->kernel);
-	number(writer, "startMs", (profile->begin + run->wall_offset) / MILLISECOND);
-	number(writer, "duration", profile->end - profile->begin);
-	number(writer, "frequency", run->frequency);
-	number(writer, "calls", profile->total[COST_CALLS]);
-	number(writer, "samples", profile->total[COST_SAMPLES]);
-	number(writer, "overhead", profile->overhead);
-	number(writer, "raw", profile->raw);
-	number(writer, "lost", lost);
-	number(writer, "residentMean", profile->resident_mean);
-	number(writer, "residentPeak", profile->resident_peak);
-	begin(writer, "notes", '[');
+	json_begin(&writer->json, "run", '{');
+	json_string(&writer->json, "version", BTPROF_VERSION);
+	json_string(&writer->json, "label", run->label);
+	json_string(&writer->json, "target", run->target);
+	json_string(&writer->json, "invocation", run->invocation);
+	json_string(&writer->json, "host", run->host);
+	json_string(&writer->json, "kernel", run->kernel);
+	json_number(&writer->json, "startMs", (profile->begin + run->wall_offset) / MILLISECOND);
+	json_number(&writer->json, "duration", profile->end - profile->begin);
+	json_number(&writer->json, "frequency", run->frequency);
+	json_number(&writer->json, "calls", profile->total[COST_CALLS]);
+	json_number(&writer->json, "samples", profile->total[COST_SAMPLES]);
+	json_number(&writer->json, "overhead", profile->overhead);
+	json_number(&writer->json, "raw", profile->raw);
+	json_number(&writer->json, "lost", lost);
+	json_number(&writer->json, "residentMean", profile->resident_mean);
+	json_number(&writer->json, "residentPeak", profile->resident_peak);
+	json_begin(&writer->json, "notes", '[');
 	for (unsigned i = 0; i < profile->notes->len; i++)
-		string(writer, NULL, profile->notes->pdata[i]);
-	end(writer, ']');
-	end(writer, '}');
+		json_string(&writer->json, NULL, profile->notes->pdata[i]);
+	json_end(&writer->json, ']');
+	json_end(&writer->json, '}');
 }
 
 static void write_frames(struct writer *writer, enum cost cost, const struct node *node)
 {
 	const struct node *nodes = profile_tree(writer->profile, cost)->nodes;
-	NUMBERS(writer, node->depth, node->function, node->total[cost], node->self[cost],
-		node->self[COST_CALLS]);
+	JSON_NUMBERS(&writer->json, node->depth, node->function, node->total[cost],
+		     node->self[cost], node->self[COST_CALLS]);
 	for (uint32_t id = node->first_child; id; id = nodes[id].next_sibling)
 		if ((double)nodes[id].total[cost] > LEAST_FRAME_SHARE * (double)nodes->total[cost])
 			write_frames(writer, cost, &nodes[id]);
@@ -149,31 +104,31 @@ static void write_frames(struct writer *writer, enum cost cost, const struct nod
 
 static void write_costs(struct writer *writer)
 {
-	begin(writer, "costs", '[');
+	json_begin(&writer->json, "costs", '[');
 	for (size_t i = 0; i < writer->costs.count; i++) {
 		const struct cost_kind *kind = writer->costs.kinds[i];
-		begin(writer, NULL, '{');
-		string(writer, "name", kind->name);
-		string(writer, "title", kind->title);
-		number(writer, "unit", kind->unit);
-		number(writer, "sampled", kind->cost == COST_CPU);
-		number(writer, "total", writer->profile->total[kind->cost]);
+		json_begin(&writer->json, NULL, '{');
+		json_string(&writer->json, "name", kind->name);
+		json_string(&writer->json, "title", kind->title);
+		json_number(&writer->json, "unit", kind->unit);
+		json_number(&writer->json, "sampled", kind->cost == COST_CPU);
+		json_number(&writer->json, "total", writer->profile->total[kind->cost]);
 		if (!i || kind->drawn) {
-			begin(writer, "frames", '[');
+			json_begin(&writer->json, "frames", '[');
 			write_frames(writer, kind->cost,
 				     profile_tree(writer->profile, kind->cost)->nodes);
-			end(writer, ']');
+			json_end(&writer->json, ']');
 		}
-		end(writer, '}');
+		json_end(&writer->json, '}');
 	}
-	end(writer, ']');
+	json_end(&writer->json, ']');
 }
 
 /* Returns a bit for each column that was measured for some function. */
 static uint64_t write_columns(struct writer *writer)
 {
 	uint64_t measured = 0, value;
-	begin(writer, "columns", '[');
+	json_begin(&writer->json, "columns", '[');
 	for (enum column column = 0; column < COLUMNS; column++) {
 		uint32_t i = 0;
 		while (i < writer->profile->function_count &&
@@ -183,13 +138,13 @@ static uint64_t write_columns(struct writer *writer)
 		if (i == writer->profile->function_count)
 			continue;
 		measured |= UINT64_C(1) << column;
-		begin(writer, NULL, '{');
-		string(writer, "name", column_info(column)->name);
-		number(writer, "unit", column_info(column)->unit);
-		number(writer, "sampled", column_info(column)->sampled);
-		end(writer, '}');
+		json_begin(&writer->json, NULL, '{');
+		json_string(&writer->json, "name", column_info(column)->name);
+		json_number(&writer->json, "unit", column_info(column)->unit);
+		json_number(&writer->json, "sampled", column_info(column)->sampled);
+		json_end(&writer->json, '}');
 	}
-	end(writer, ']');
+	json_end(&writer->json, ']');
 	return measured;
 }
 
@@ -199,92 +154,93 @@ static void write_histogram(struct writer *writer, const struct histogram *durat
 	double least = (double)MAX(durations->min, 1);
 	uint64_t bars = CLAMP(4 * durations->count, 1, HISTOGRAM_BARS), counted = 0;
 	double ratio = fmax(pow((double)durations->max / least, 1.0 / (double)bars), 1.05);
-	begin(writer, "histogram", '[');
+	json_begin(&writer->json, "histogram", '[');
 	for (unsigned bar = 1; counted < durations->count; bar++) {
 		double bound = least * pow(ratio, bar);
 		bool last = bar >= bars || bound >= (double)durations->max;
 		uint64_t below =
 			last ? durations->count : histogram_count_to(durations, (uint64_t)bound);
-		NUMBERS(writer, last ? durations->max : (uint64_t)bound, below - counted);
+		JSON_NUMBERS(&writer->json, last ? durations->max : (uint64_t)bound,
+			     below - counted);
 		counted = below;
 	}
-	end(writer, ']');
+	json_end(&writer->json, ']');
 }
 
 static void write_function(struct writer *writer, const struct function_profile *row,
 			   uint64_t columns)
 {
 	const struct function *function = catalog_function(writer->profile->catalog, row->function);
-	begin(writer, NULL, '{');
-	number(writer, "id", row->function);
-	string(writer, "name", row->name);
-	number(writer, "object", text_index(writer, function->object));
-	number(writer, "file", text_index(writer, function->file));
-	number(writer, "line", function->line);
-	number(writer, "kind", function->kind);
-	number(writer, "traced", row->traced);
-	number(writer, "listed", row->lines);
-	string(writer, "note", row->note);
-	begin(writer, "values", '[');
+	json_begin(&writer->json, NULL, '{');
+	json_number(&writer->json, "id", row->function);
+	json_string(&writer->json, "name", row->name);
+	json_number(&writer->json, "object", text_index(writer, function->object));
+	json_number(&writer->json, "file", text_index(writer, function->file));
+	json_number(&writer->json, "line", function->line);
+	json_number(&writer->json, "kind", function->kind);
+	json_number(&writer->json, "traced", row->traced);
+	json_number(&writer->json, "listed", row->lines);
+	json_string(&writer->json, "note", row->note);
+	json_begin(&writer->json, "values", '[');
 	for (enum column column = 0; column < COLUMNS; column++) {
 		uint64_t value;
 		if (!(columns >> column & 1))
 			continue;
-		next(writer, NULL);
+		json_next(&writer->json, NULL);
 		if (column_value(writer->profile, row, column, &value))
-			output_uint(writer->out, value);
+			output_uint(writer->json.out, value);
 		else
-			output_text(writer->out, "null");
+			output_text(writer->json.out, "null");
 	}
-	end(writer, ']');
+	json_end(&writer->json, ']');
 	write_histogram(writer, row->durations);
-	end(writer, '}');
+	json_end(&writer->json, '}');
 }
 
 static void write_graph(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	uint64_t columns = write_columns(writer);
-	begin(writer, "functions", '[');
+	json_begin(&writer->json, "functions", '[');
 	for (uint32_t i = 0; i < profile->function_count; i++)
 		write_function(writer, &profile->functions[i], columns);
-	end(writer, ']');
-	begin(writer, "edges", '[');
+	json_end(&writer->json, ']');
+	json_begin(&writer->json, "edges", '[');
 	for (uint32_t i = 0; i < profile->edge_count; i++) {
 		const struct edge *edge = &profile->edges[i];
-		begin(writer, NULL, '[');
-		NUMBERS(writer, edge->caller, edge->callee, text_index(writer, edge->file),
-			edge->line, edge->total[COST_CALLS]);
+		json_begin(&writer->json, NULL, '[');
+		JSON_NUMBERS(&writer->json, edge->caller, edge->callee,
+			     text_index(writer, edge->file), edge->line, edge->total[COST_CALLS]);
 		cost_array(writer, NULL, edge->total);
-		end(writer, ']');
+		json_end(&writer->json, ']');
 	}
-	end(writer, ']');
+	json_end(&writer->json, ']');
 }
 
 static void write_lines(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
-	begin(writer, "lines", '[');
+	json_begin(&writer->json, "lines", '[');
 	for (uint32_t i = 0; i < profile->line_count; i++) {
 		const struct line_profile *line = &profile->lines[i];
-		begin(writer, NULL, '[');
-		NUMBERS(writer, line->function, text_index(writer, line->file), line->line,
-			line->hits);
+		json_begin(&writer->json, NULL, '[');
+		JSON_NUMBERS(&writer->json, line->function, text_index(writer, line->file),
+			     line->line, line->hits);
 		cost_array(writer, NULL, line->self);
 		cost_array(writer, NULL, line->total);
-		end(writer, ']');
+		json_end(&writer->json, ']');
 	}
-	end(writer, ']');
+	json_end(&writer->json, ']');
 	const GArray *source = profile->catalog->source_lines;
-	begin(writer, "source", '[');
+	json_begin(&writer->json, "source", '[');
 	for (unsigned id = 1; id < source->len; id++) {
 		const struct source_line *line = &g_array_index(source, struct source_line, id);
-		begin(writer, NULL, '[');
-		NUMBERS(writer, text_index(writer, line->file), line->line);
-		string(writer, NULL, line->text);
-		end(writer, ']');
+		json_begin(&writer->json, NULL, '[');
+		JSON_NUMBERS(&writer->json, text_index(writer, line->file), line->line);
+		json_string(&writer->json, NULL, line->text);
+		json_end(&writer->json, ']');
 	}
-	end(writer, ']');
+	json_end(&writer->json, ']');
 }
 
 static void thread_name(struct writer *writer, const char *key, uint32_t id)
@@ -294,7 +250,15 @@ static void thread_name(struct writer *writer, const char *key, uint32_t id)
 	g_string_printf(name, "%s %u", track->thread_name, track->tid);
 	if (track->fiber)
 		g_string_append_printf(name, ", fiber %u", track->fiber);
-	string(writer, key, name->str);
+	json_string(&writer->json, key, name->str);
+}
+
+static bool has_within(const struct catalog *catalog)
+{
+	for (uint32_t id = 1; id < catalog->remarks->len; id++)
+		if (catalog_remark(catalog, id)->kind == REMARK_WITHIN)
+			return true;
+	return false;
 }
 
 static void write_timeline(struct writer *writer, const struct activity *activity)
@@ -302,33 +266,35 @@ static void write_timeline(struct writer *writer, const struct activity *activit
 	const struct profile *profile = writer->profile;
 	const struct call *call = profile->timeline;
 	uint32_t calls_left = profile->timeline_count;
-	number(writer, "timelineFloor", profile->timeline_floor);
-	number(writer, "activityBin", UINT64_C(1) << activity->bin_bits);
-	begin(writer, "tracks", '[');
+	/* Activity counts every sample, which --within does not allow. */
+	uint32_t active_tracks = has_within(profile->catalog) ? 0 : activity->tracks->len;
+	json_number(&writer->json, "timelineFloor", profile->timeline_floor);
+	json_number(&writer->json, "activityBin", UINT64_C(1) << activity->bin_bits);
+	json_begin(&writer->json, "tracks", '[');
 	for (uint32_t id = 0; id < profile->catalog->tracks->len; id++) {
-		const uint32_t *bins =
-			id < activity->tracks->len ? activity->tracks->pdata[id] : NULL;
+		const uint32_t *bins = id < active_tracks ? activity->tracks->pdata[id] : NULL;
 		if (!bins && !(calls_left && call->track == id))
 			continue;
-		begin(writer, NULL, '{');
+		json_begin(&writer->json, NULL, '{');
 		thread_name(writer, "name", id);
-		begin(writer, "calls", '[');
+		json_begin(&writer->json, "calls", '[');
 		for (; calls_left && call->track == id; call++, calls_left--)
-			NUMBERS(writer, elapsed(writer, call->start), elapsed(writer, call->end),
-				call->duration, call->function, call->depth, call->exit);
-		end(writer, ']');
-		begin(writer, "activity", '[');
+			JSON_NUMBERS(&writer->json, elapsed(writer, call->start),
+				     elapsed(writer, call->end), call->duration, call->function,
+				     call->depth, call->exit);
+		json_end(&writer->json, ']');
+		json_begin(&writer->json, "activity", '[');
 		for (unsigned i = 0; bins && i < ACTIVITY_BINS; i++)
-			number(writer, NULL, bins[i]);
-		end(writer, ']');
-		end(writer, '}');
+			json_number(&writer->json, NULL, bins[i]);
+		json_end(&writer->json, ']');
+		json_end(&writer->json, '}');
 	}
-	end(writer, ']');
-	begin(writer, "resident", '[');
+	json_end(&writer->json, ']');
+	json_begin(&writer->json, "resident", '[');
 	for (uint32_t i = 0; i < profile->resident_count; i++)
-		NUMBERS(writer, elapsed(writer, profile->resident[i].time),
-			profile->resident[i].bytes);
-	end(writer, ']');
+		JSON_NUMBERS(&writer->json, elapsed(writer, profile->resident[i].time),
+			     profile->resident[i].bytes);
+	json_end(&writer->json, ']');
 }
 
 static void write_values(struct writer *writer, const char *values)
@@ -337,81 +303,82 @@ static void write_values(struct writer *writer, const char *values)
 	for (char **item = items; *item; item++) {
 		g_autofree char *printable = text_printable(*item);
 		if (*printable)
-			string(writer, NULL, printable);
+			json_string(&writer->json, NULL, printable);
 	}
 }
 
 static void write_rows_inside(struct writer *writer, const struct profile *inside, enum column key)
 {
 	g_autoptr(GPtrArray) rows = profile_sorted_rows(inside, key);
-	begin(writer, column_info(key)->name, '[');
+	json_begin(&writer->json, column_info(key)->name, '[');
 	for (unsigned i = 0; i < MIN(rows->len, SLOW_ROW_LIMIT); i++) {
 		const struct function_profile *row = rows->pdata[i];
 		uint64_t value;
 		if (column_value(inside, row, key, &value) && value)
-			NUMBERS(writer, row->function, value, row->total[COST_CALLS]);
+			JSON_NUMBERS(&writer->json, row->function, value, row->total[COST_CALLS]);
 	}
-	end(writer, ']');
+	json_end(&writer->json, ']');
 }
 
 static void write_inside(struct writer *writer, const struct slow_call *slow)
 {
 	const struct function_profile *row = profile_function(slow->profile, slow->call.function);
-	begin(writer, "split", '{');
+	json_begin(&writer->json, "split", '{');
 	for (enum column column = COLUMN_RUNNING; row && column < COLUMN_WAITED + WAIT_KINDS;
 	     column++) {
 		uint64_t value;
 		if (column_value(slow->profile, row, column, &value) && value)
-			number(writer, column_info(column)->name, value);
+			json_number(&writer->json, column_info(column)->name, value);
 	}
-	end(writer, '}');
-	begin(writer, "inside", '{');
+	json_end(&writer->json, '}');
+	json_begin(&writer->json, "inside", '{');
 	write_rows_inside(writer, slow->profile, COLUMN_TOTAL);
 	write_rows_inside(writer, slow->profile, COLUMN_SELF_CPU);
 	write_rows_inside(writer, slow->profile, COLUMN_WAIT);
-	end(writer, '}');
+	json_end(&writer->json, '}');
 }
 
 static void write_slow_call(struct writer *writer, const struct slow_call *slow)
 {
 	const struct catalog *catalog = writer->profile->catalog;
-	begin(writer, NULL, '{');
-	number(writer, "id", slow->call.function);
+	json_begin(&writer->json, NULL, '{');
+	json_number(&writer->json, "id", slow->call.function);
 	thread_name(writer, "thread", slow->call.track);
-	number(writer, "start", elapsed(writer, slow->call.start));
-	number(writer, "duration", slow->call.duration);
-	number(writer, "exit", slow->call.exit);
-	begin(writer, "values", '[');
+	json_number(&writer->json, "start", elapsed(writer, slow->call.start));
+	json_number(&writer->json, "duration", slow->call.duration);
+	json_number(&writer->json, "exit", slow->call.exit);
+	json_begin(&writer->json, "values", '[');
 	write_values(writer, slow->arguments);
 	write_values(writer, slow->result);
-	end(writer, ']');
-	begin(writer, "stack", '[');
+	json_end(&writer->json, ']');
+	json_begin(&writer->json, "stack", '[');
 	for (uint32_t id = slow->stack; id; id = catalog_stack(catalog, id)->caller) {
 		const struct location *location =
 			catalog_location(catalog, catalog_stack(catalog, id)->location);
-		NUMBERS(writer,
+		JSON_NUMBERS(
+			&writer->json,
 			text_index(writer, catalog_function(catalog, location->function)->name),
 			text_index(writer, location->file), location->line);
 	}
-	end(writer, ']');
+	json_end(&writer->json, ']');
 	if (slow->profile)
 		write_inside(writer, slow);
-	end(writer, '}');
+	json_end(&writer->json, '}');
 }
 
 static void write_slow_calls(struct writer *writer, const struct slow_calls *slow)
 {
-	begin(writer, "slow", '{');
-	number(writer, "threshold", slow->options.threshold);
-	number(writer, "count", slow->count);
-	begin(writer, "calls", '[');
+	json_begin(&writer->json, "slow", '{');
+	json_number(&writer->json, "threshold", slow->options.threshold);
+	json_number(&writer->json, "count", slow->count);
+	json_begin(&writer->json, "calls", '[');
 	GSequenceIter *at = g_sequence_get_begin_iter(slow->kept);
 	for (unsigned i = 0; i < SLOW_CALL_LIMIT && !g_sequence_iter_is_end(at); i++) {
 		write_slow_call(writer, g_sequence_get(at));
 		at = g_sequence_iter_next(at);
 	}
-	end(writer, ']');
-	end(writer, '}');
+	json_end(&writer->json, ']');
+	json_end(&writer->json, '}');
 }
 
 static void write_data(const struct export_job *job)
@@ -419,14 +386,13 @@ static void write_data(const struct export_job *job)
 	g_autoptr(GHashTable) texts = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GPtrArray) text_list = g_ptr_array_new();
 	struct writer writer = {
-		.out = job->output,
+		.json = { job->output },
 		.profile = job->profile,
 		.costs = cost_list(job->profile, job->options->cost),
 		.texts = texts,
 		.text_list = text_list,
-		.first = true,
 	};
-	begin(&writer, NULL, '{');
+	json_begin(&writer.json, NULL, '{');
 	write_run(&writer);
 	write_costs(&writer);
 	write_graph(&writer);
@@ -434,11 +400,11 @@ static void write_data(const struct export_job *job)
 	write_timeline(&writer, job->state);
 	if (job->slow_calls)
 		write_slow_calls(&writer, job->slow_calls);
-	begin(&writer, "texts", '[');
+	json_begin(&writer.json, "texts", '[');
 	for (unsigned i = 0; i < text_list->len; i++)
-		string(&writer, NULL, text_list->pdata[i]);
-	end(&writer, ']');
-	end(&writer, '}');
+		json_string(&writer.json, NULL, text_list->pdata[i]);
+	json_end(&writer.json, ']');
+	json_end(&writer.json, '}');
 }
 
 static bool write_html(struct export_job *job, GError **error)

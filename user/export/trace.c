@@ -4,6 +4,7 @@
  */
 #include "base/text.h"
 #include "export/format.h"
+#include "export/json.h"
 #include "profile/profile.h"
 
 /* Above every real thread id. */
@@ -120,17 +121,7 @@ static void begin_slice(struct trace *trace, uint32_t function, const struct tra
 	trace->out->at = put_microseconds(at, since_begin(trace, end) - since_begin(trace, start));
 }
 
-static void write_argument(struct output *out, const char **separator, const char *name,
-			   const char *value)
-{
-	output_text(out, *separator);
-	output_json_string(out, name);
-	output_char(out, ':');
-	output_json_string(out, value);
-	*separator = ",";
-}
-
-static void write_values(struct output *out, const char **separator, const char *values)
+static void write_values(struct json *json, const char *values)
 {
 	g_auto(GStrv) items = g_strsplit(values ? values : "", "\n", -1);
 	for (char **item = items; *item; item++) {
@@ -138,7 +129,10 @@ static void write_values(struct output *out, const char **separator, const char 
 		char *equals = strchr(name, '=');
 		if (equals) {
 			*equals = '\0';
-			write_argument(out, separator, name, equals + 1);
+			json_next(json, NULL);
+			output_json_string(json->out, name);
+			output_char(json->out, ':');
+			output_json_string(json->out, equals + 1);
 		}
 	}
 }
@@ -151,14 +145,14 @@ static void write_details(struct output *out, const struct call *call, const cha
 		[EXIT_UNKNOWN] = "not seen",
 		[EXIT_UNFINISHED] = "unfinished",
 	};
-	const char *separator = "";
+	struct json json = { out };
 	output_text(out, ",\"args\":{");
-	write_values(out, &separator, arguments);
-	write_values(out, &separator, result);
+	write_values(&json, arguments);
+	write_values(&json, result);
 	if (call->continued)
-		write_argument(out, &separator, "call began", "in an earlier window");
+		json_string(&json, "call began", "in an earlier window");
 	if (call->exit != EXIT_RETURNED)
-		write_argument(out, &separator, "call end", ends[call->exit]);
+		json_string(&json, "call end", ends[call->exit]);
 	output_char(out, '}');
 }
 
@@ -294,11 +288,11 @@ static bool trace_finish(struct export_job *job, GError **error)
 	struct output *out = job->output;
 	const struct run *run = &job->catalog->run;
 	finish_tracks(job->state);
-	const char *separator = "";
+	struct json json = { out };
 	output_text(out, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{");
-	write_argument(out, &separator, "version", "btprof " BTPROF_VERSION);
-	write_argument(out, &separator, "label", run->label);
-	write_argument(out, &separator, "target", run->target);
+	json_string(&json, "version", "btprof " BTPROF_VERSION);
+	json_string(&json, "label", run->label);
+	json_string(&json, "target", run->target);
 	output_text(out, "}}\n");
 	if (output_size(out) > VIEWER_LIMIT && !output_error(out))
 		say("%s holds %s of JSON, and viewers fail near %s: trace fewer functions (-f, -x, "

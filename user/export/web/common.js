@@ -179,7 +179,7 @@ const themed = (name) => getComputedStyle(document.documentElement).getPropertyV
 function frameColour() {
   const [saturation, lightness] = [+themed("frame-saturation"), +themed("frame-lightness")];
   const match = themed("match");
-  const firstHues = [8, 255, 190, 95];
+  const firstHues = [8, 195, 140, 70];
   /** @type {Map<number, string>} */
   const known = new Map();
   /** @param {Row} row */

@@ -76,10 +76,14 @@ function showTimeline() {
         pen.fillRect(left, top + CPU, right - left, -CPU * Math.min(count / samplesInBusyBin, 1));
       });
       pen.globalAlpha = 1;
+      const lastColumns = new Array(DEPTH_LIMIT).fill(-1);
       for (const { start, end, id, depth } of calls) {
         if (end < from || start > to) continue;
         const x = xOf(Math.max(start, from));
         const width = xOf(Math.min(end, to)) - x;
+        // Thousands of calls can fall in one column of pixels, and one of them is enough.
+        if (width < 1 && Math.floor(x) === lastColumns[depth]) continue;
+        lastColumns[depth] = Math.floor(x);
         drawFrame(pen, id, { x, y: top + callsTop + depth * ROW, width, fill: colour(id), ink });
       }
     }
@@ -118,7 +122,7 @@ function showTimeline() {
       `${quantity(to - from, TIME)} shown`,
       found.length > TRACK_LIMIT && `the ${TRACK_LIMIT} busiest of ${found.length} threads`,
       data.timelineFloor && `calls under ${quantity(data.timelineFloor, TIME)} are left out`,
-      data.run.samples && "grey is sampled CPU use",
+      tracks.some(({ activity }) => activity.length) && "grey is sampled CPU use",
       "drag to zoom, Shift+wheel to pan"].filter(Boolean).join(" · ");
   }
 
