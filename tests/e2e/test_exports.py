@@ -9,6 +9,7 @@ import urllib.parse
 import urllib.request
 from collections import Counter
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -173,8 +174,15 @@ def test_a_capture_gives_the_same_exports(explained):
         assert live == replayed, name
 
 
-def test_differential_flame_graph(traced, explained):
-    btprof("compare", traced / "run.btprof", explained / "run.btprof", "-o", "change.svg")
+def test_differential_flame_graph(build, traced):
+    """Ten orders of the same build, with no long sleep, against all of them."""
+    btprof(*TRACED, "-o", "few.btprof", "--", build("orders.c"), "serve", input="\n")
+    for runs, hue in ((["few.btprof", traced / "run.btprof"], "hsl(4,"),
+                      ([traced / "run.btprof", "few.btprof"], "hsl(212,")):
+        btprof("compare", *runs, "-o", "change.svg")
+        fills = {frame.findtext("{*}text"): frame.find("{*}rect").get("fill")
+                 for frame in ElementTree.parse("change.svg").findall("./{*}g/{*}svg")}
+        assert fills["store"].startswith(hue) and ",0%," in fills["[all]"]
     seen = browse("flame", "change.svg", "store")
     assert (seen["tabs"], set(seen["marked"])) == (["Widths after", "Widths before"], {"store"})
 
@@ -190,7 +198,7 @@ def test_html_report(explained):
     assert [f"parse orders.c:{line_of('first call site')}", "200"] in \
         [row[:2] for row in seen["callees"]]
     assert ["200", str(line_of("nest(4)")), "nest(4);"] in [row[-3:] for row in seen["source"]]
-    assert any("order=77" in call and "Sleep" in call for call in seen["slow"])
+    assert any("order=77" in call and "nanosleep" in call for call in seen["slow"])
     assert seen["memory"][0][0] == "195 KiB" and "the leak" in seen["memory"][0][-1]
     assert "zoom out" in seen["flameStatus"]
     assert seen["spans"][0] != seen["spans"][1]

@@ -2,14 +2,13 @@
  * The HTML report: one page that holds its style, its scripts and the profile as JSON. The types
  * at the top of web/common.js describe that JSON.
  */
+#include "export/html.h"
+
 #include "base/system.h"
 #include "export/activity.h"
-#include "export/costs.h"
 #include "export/embed.h"
 #include "export/format.h"
-#include "export/json.h"
 #include "export/report.h"
-#include "profile/slow.h"
 
 #include <math.h>
 
@@ -24,19 +23,9 @@ EMBED_WEB_FILE(report_script, "report.js");
 
 /* These keep the page quick however long the run was. */
 #define LEAST_FRAME_SHARE 2e-5
-#define SLOW_CALL_LIMIT 200
-#define SLOW_ROW_LIMIT 12
 #define HISTOGRAM_BARS 40
 
-struct writer {
-	struct json json;
-	const struct profile *profile;
-	struct cost_list costs;
-	GHashTable *texts; /* a path or an object to its index in the page's list, plus one */
-	GPtrArray *text_list;
-};
-
-static void cost_array(struct writer *writer, const char *key, const uint64_t *costs)
+static void cost_array(struct html_writer *writer, const char *key, const uint64_t *costs)
 {
 	json_begin(&writer->json, key, '[');
 	for (size_t i = 0; i < writer->costs.count; i++)
@@ -44,7 +33,7 @@ static void cost_array(struct writer *writer, const char *key, const uint64_t *c
 	json_end(&writer->json, ']');
 }
 
-static uint64_t text_index(struct writer *writer, const char *text)
+uint64_t html_text_index(struct html_writer *writer, const char *text)
 {
 	text = text ? text : "";
 	unsigned position = GPOINTER_TO_UINT(g_hash_table_lookup(writer->texts, text));
@@ -56,12 +45,12 @@ static uint64_t text_index(struct writer *writer, const char *text)
 	return position - 1;
 }
 
-static uint64_t elapsed(const struct writer *writer, uint64_t time)
+uint64_t html_elapsed(const struct html_writer *writer, uint64_t time)
 {
 	return MAX(time, writer->profile->begin) - writer->profile->begin;
 }
 
-static void write_run(struct writer *writer)
+static void write_run(struct html_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	const struct run *run = &profile->catalog->run;
@@ -92,7 +81,7 @@ static void write_run(struct writer *writer)
 	json_end(&writer->json, '}');
 }
 
-static void write_frames(struct writer *writer, enum cost cost, const struct node *node)
+static void write_frames(struct html_writer *writer, enum cost cost, const struct node *node)
 {
 	const struct node *nodes = profile_tree(writer->profile, cost)->nodes;
 	JSON_NUMBERS(&writer->json, node->depth, node->function, node->total[cost],
@@ -102,7 +91,7 @@ static void write_frames(struct writer *writer, enum cost cost, const struct nod
 			write_frames(writer, cost, &nodes[id]);
 }
 
-static void write_costs(struct writer *writer)
+static void write_costs(struct html_writer *writer)
 {
 	json_begin(&writer->json, "costs", '[');
 	for (size_t i = 0; i < writer->costs.count; i++) {
@@ -125,7 +114,7 @@ static void write_costs(struct writer *writer)
 }
 
 /* Returns a bit for each column that was measured for some function. */
-static uint64_t write_columns(struct writer *writer)
+static uint64_t write_columns(struct html_writer *writer)
 {
 	uint64_t measured = 0, value;
 	json_begin(&writer->json, "columns", '[');
@@ -149,7 +138,7 @@ static uint64_t write_columns(struct writer *writer)
 }
 
 /* Bars of equal width on a logarithmic axis, each wider than the histogram's own buckets. */
-static void write_histogram(struct writer *writer, const struct histogram *durations)
+static void write_histogram(struct html_writer *writer, const struct histogram *durations)
 {
 	double least = (double)MAX(durations->min, 1);
 	uint64_t bars = CLAMP(4 * durations->count, 1, HISTOGRAM_BARS), counted = 0;
@@ -167,15 +156,15 @@ static void write_histogram(struct writer *writer, const struct histogram *durat
 	json_end(&writer->json, ']');
 }
 
-static void write_function(struct writer *writer, const struct function_profile *row,
+static void write_function(struct html_writer *writer, const struct function_profile *row,
 			   uint64_t columns)
 {
 	const struct function *function = catalog_function(writer->profile->catalog, row->function);
 	json_begin(&writer->json, NULL, '{');
 	json_number(&writer->json, "id", row->function);
 	json_string(&writer->json, "name", row->name);
-	json_number(&writer->json, "object", text_index(writer, function->object));
-	json_number(&writer->json, "file", text_index(writer, function->file));
+	json_number(&writer->json, "object", html_text_index(writer, function->object));
+	json_number(&writer->json, "file", html_text_index(writer, function->file));
 	json_number(&writer->json, "line", function->line);
 	json_number(&writer->json, "kind", function->kind);
 	json_number(&writer->json, "traced", row->traced);
@@ -197,7 +186,7 @@ static void write_function(struct writer *writer, const struct function_profile 
 	json_end(&writer->json, '}');
 }
 
-static void write_graph(struct writer *writer)
+static void write_graph(struct html_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	uint64_t columns = write_columns(writer);
@@ -210,21 +199,22 @@ static void write_graph(struct writer *writer)
 		const struct edge *edge = &profile->edges[i];
 		json_begin(&writer->json, NULL, '[');
 		JSON_NUMBERS(&writer->json, edge->caller, edge->callee,
-			     text_index(writer, edge->file), edge->line, edge->total[COST_CALLS]);
+			     html_text_index(writer, edge->file), edge->line,
+			     edge->total[COST_CALLS]);
 		cost_array(writer, NULL, edge->total);
 		json_end(&writer->json, ']');
 	}
 	json_end(&writer->json, ']');
 }
 
-static void write_lines(struct writer *writer)
+static void write_lines(struct html_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	json_begin(&writer->json, "lines", '[');
 	for (uint32_t i = 0; i < profile->line_count; i++) {
 		const struct line_profile *line = &profile->lines[i];
 		json_begin(&writer->json, NULL, '[');
-		JSON_NUMBERS(&writer->json, line->function, text_index(writer, line->file),
+		JSON_NUMBERS(&writer->json, line->function, html_text_index(writer, line->file),
 			     line->line, line->hits);
 		cost_array(writer, NULL, line->self);
 		cost_array(writer, NULL, line->total);
@@ -236,14 +226,14 @@ static void write_lines(struct writer *writer)
 	for (unsigned id = 1; id < source->len; id++) {
 		const struct source_line *line = &g_array_index(source, struct source_line, id);
 		json_begin(&writer->json, NULL, '[');
-		JSON_NUMBERS(&writer->json, text_index(writer, line->file), line->line);
+		JSON_NUMBERS(&writer->json, html_text_index(writer, line->file), line->line);
 		json_string(&writer->json, NULL, line->text);
 		json_end(&writer->json, ']');
 	}
 	json_end(&writer->json, ']');
 }
 
-static void thread_name(struct writer *writer, const char *key, uint32_t id)
+void html_thread_name(struct html_writer *writer, const char *key, uint32_t id)
 {
 	const struct track *track = catalog_track(writer->profile->catalog, id);
 	g_autoptr(GString) name = g_string_new(NULL);
@@ -261,7 +251,7 @@ static bool has_within(const struct catalog *catalog)
 	return false;
 }
 
-static void write_timeline(struct writer *writer, const struct activity *activity)
+static void write_timeline(struct html_writer *writer, const struct activity *activity)
 {
 	const struct profile *profile = writer->profile;
 	const struct call *call = profile->timeline;
@@ -276,12 +266,12 @@ static void write_timeline(struct writer *writer, const struct activity *activit
 		if (!bins && !(calls_left && call->track == id))
 			continue;
 		json_begin(&writer->json, NULL, '{');
-		thread_name(writer, "name", id);
+		html_thread_name(writer, "name", id);
 		json_begin(&writer->json, "calls", '[');
 		for (; calls_left && call->track == id; call++, calls_left--)
-			JSON_NUMBERS(&writer->json, elapsed(writer, call->start),
-				     elapsed(writer, call->end), call->duration, call->function,
-				     call->depth, call->exit);
+			JSON_NUMBERS(&writer->json, html_elapsed(writer, call->start),
+				     html_elapsed(writer, call->end), call->duration,
+				     call->function, call->depth, call->exit);
 		json_end(&writer->json, ']');
 		json_begin(&writer->json, "activity", '[');
 		for (unsigned i = 0; bins && i < ACTIVITY_BINS; i++)
@@ -292,100 +282,16 @@ static void write_timeline(struct writer *writer, const struct activity *activit
 	json_end(&writer->json, ']');
 	json_begin(&writer->json, "resident", '[');
 	for (uint32_t i = 0; i < profile->resident_count; i++)
-		JSON_NUMBERS(&writer->json, elapsed(writer, profile->resident[i].time),
+		JSON_NUMBERS(&writer->json, html_elapsed(writer, profile->resident[i].time),
 			     profile->resident[i].bytes);
 	json_end(&writer->json, ']');
-}
-
-static void write_values(struct writer *writer, const char *values)
-{
-	g_auto(GStrv) items = g_strsplit(values ? values : "", "\n", -1);
-	for (char **item = items; *item; item++) {
-		g_autofree char *printable = text_printable(*item);
-		if (*printable)
-			json_string(&writer->json, NULL, printable);
-	}
-}
-
-static void write_rows_inside(struct writer *writer, const struct profile *inside, enum column key)
-{
-	g_autoptr(GPtrArray) rows = profile_sorted_rows(inside, key);
-	json_begin(&writer->json, column_info(key)->name, '[');
-	for (unsigned i = 0; i < MIN(rows->len, SLOW_ROW_LIMIT); i++) {
-		const struct function_profile *row = rows->pdata[i];
-		uint64_t value;
-		if (column_value(inside, row, key, &value) && value)
-			JSON_NUMBERS(&writer->json, row->function, value, row->total[COST_CALLS]);
-	}
-	json_end(&writer->json, ']');
-}
-
-static void write_inside(struct writer *writer, const struct slow_call *slow)
-{
-	const struct function_profile *row = profile_function(slow->profile, slow->call.function);
-	json_begin(&writer->json, "split", '{');
-	for (enum column column = COLUMN_RUNNING; row && column < COLUMN_WAITED + WAIT_KINDS;
-	     column++) {
-		uint64_t value;
-		if (column_value(slow->profile, row, column, &value) && value)
-			json_number(&writer->json, column_info(column)->name, value);
-	}
-	json_end(&writer->json, '}');
-	json_begin(&writer->json, "inside", '{');
-	write_rows_inside(writer, slow->profile, COLUMN_TOTAL);
-	write_rows_inside(writer, slow->profile, COLUMN_SELF_CPU);
-	write_rows_inside(writer, slow->profile, COLUMN_WAIT);
-	json_end(&writer->json, '}');
-}
-
-static void write_slow_call(struct writer *writer, const struct slow_call *slow)
-{
-	const struct catalog *catalog = writer->profile->catalog;
-	json_begin(&writer->json, NULL, '{');
-	json_number(&writer->json, "id", slow->call.function);
-	thread_name(writer, "thread", slow->call.track);
-	json_number(&writer->json, "start", elapsed(writer, slow->call.start));
-	json_number(&writer->json, "duration", slow->call.duration);
-	json_number(&writer->json, "exit", slow->call.exit);
-	json_begin(&writer->json, "values", '[');
-	write_values(writer, slow->arguments);
-	write_values(writer, slow->result);
-	json_end(&writer->json, ']');
-	json_begin(&writer->json, "stack", '[');
-	for (uint32_t id = slow->stack; id; id = catalog_stack(catalog, id)->caller) {
-		const struct location *location =
-			catalog_location(catalog, catalog_stack(catalog, id)->location);
-		JSON_NUMBERS(
-			&writer->json,
-			text_index(writer, catalog_function(catalog, location->function)->name),
-			text_index(writer, location->file), location->line);
-	}
-	json_end(&writer->json, ']');
-	if (slow->profile)
-		write_inside(writer, slow);
-	json_end(&writer->json, '}');
-}
-
-static void write_slow_calls(struct writer *writer, const struct slow_calls *slow)
-{
-	json_begin(&writer->json, "slow", '{');
-	json_number(&writer->json, "threshold", slow->options.threshold);
-	json_number(&writer->json, "count", slow->count);
-	json_begin(&writer->json, "calls", '[');
-	GSequenceIter *at = g_sequence_get_begin_iter(slow->kept);
-	for (unsigned i = 0; i < SLOW_CALL_LIMIT && !g_sequence_iter_is_end(at); i++) {
-		write_slow_call(writer, g_sequence_get(at));
-		at = g_sequence_iter_next(at);
-	}
-	json_end(&writer->json, ']');
-	json_end(&writer->json, '}');
 }
 
 static void write_data(const struct export_job *job)
 {
 	g_autoptr(GHashTable) texts = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GPtrArray) text_list = g_ptr_array_new();
-	struct writer writer = {
+	struct html_writer writer = {
 		.json = { job->output },
 		.profile = job->profile,
 		.costs = cost_list(job->profile, job->options->cost),
@@ -399,7 +305,7 @@ static void write_data(const struct export_job *job)
 	write_lines(&writer);
 	write_timeline(&writer, job->state);
 	if (job->slow_calls)
-		write_slow_calls(&writer, job->slow_calls);
+		html_write_slow_calls(&writer, job->slow_calls);
 	json_begin(&writer.json, "texts", '[');
 	for (unsigned i = 0; i < text_list->len; i++)
 		json_string(&writer.json, NULL, text_list->pdata[i]);

@@ -58,6 +58,7 @@
  * @property {string[]} values
  * @property {number[]} stack name (in texts), file and line of each caller
  * @property {Record<string, number>} [split]
+ * @property {{time: number, stack: number[]}[]} [waits]
  * @property {Record<string, number[]>} [inside] by column: function, value and calls of each row
  */
 

@@ -57,7 +57,10 @@ function showFunction() {
     const headings = [
       make("th.wide", edges.length > ROW_LIMIT ? `${title}: ${ROW_LIMIT} of ${edges.length}` : title),
       ...counted ? [make("th", "Calls")] : [], ...costs.map(costHeading)];
-    return make("div.scroll", makeTable(headings, rows), rows.length ? "" : make("p.empty", "None"));
+    const panel = make("div.scroll", makeTable(headings, rows),
+      rows.length ? "" : make("p.empty", "None"));
+    panel.style.flexBasis = `${120 + 75 * headings.length}px`;
+    return panel;
   }
 
   /**

@@ -36,7 +36,7 @@ function showSummary() {
 
 /** @param {SlowCall} call @param {(start: number, end: number) => void} zoomTimeline */
 function explainSlowCall(call, zoomTimeline) {
-  const TITLES = { total_ns: "Traced calls", self_cpu_ns: "Sampled in", wait_ns: "Waited in" };
+  const TITLES = { total_ns: "Traced calls", self_cpu_ns: "Sampled in" };
   const locate = make("a", "Show in the timeline");
   locate.addEventListener("click", () => {
     zoomTimeline(call.start - call.duration / 4, call.start + call.duration * 1.5);
@@ -53,8 +53,13 @@ function explainSlowCall(call, zoomTimeline) {
       chunks(rows, 3).map(([id, time, calls]) => [
         make("td.wide", functionLink(id)), make("td", calls ? quantity(calls, COUNT) : ""),
         shareCell({ name, unit: TIME, sampled: +(name === "self_cpu_ns") }, time, call.duration)])));
+  const waits = (call.waits ?? []).map(({ time, stack: frames }) => [
+    shareCell({ name: "wait", unit: TIME, sampled: 0 }, time, call.duration),
+    make("td.wide", ...chunks(frames, 3).flatMap(([name, file, line], index) => [index ? " ← " : "",
+      make("span.name", data.texts[name]), " ", make("span.muted", position(file, line))]))]);
   return [make("p", ...call.values.flatMap((value) => [make("code", value), " · "]), ...split, locate),
-    make("div.panels", ...[stack, ...tables].map((table) => make("div.scroll", table)))];
+    make("div.panels", ...[stack, ...tables].map((table) => make("div.scroll", table))),
+    waits.length ? makeTable([make("th", "Wait"), make("th.wide", "Waited in")], waits) : ""];
 }
 
 /** @param {(start: number, end: number) => void} zoomTimeline */
@@ -87,8 +92,8 @@ function showMemory(costs) {
         make("code", sourceText(file, line)?.trim() ?? ""))]);
     byId("memory-lines").replaceChildren(makeTable([make("th", "Size"), make("th", "Share"),
       ...count < 0 ? [] : [make("th", "Blocks")], make("th.wide", "Allocated at")], rows));
-    byId("memory-status").textContent =
-      `${quantity(cost.total, BYTES)} from ${quantity(lines.length, COUNT)} lines`;
+    byId("memory-status").textContent = `${quantity(cost.total, BYTES)} in all` +
+      (lines.length > LINE_LIMIT ? `; the largest ${LINE_LIMIT} of ${lines.length} lines` : "");
   });
 }
 
