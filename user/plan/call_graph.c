@@ -9,19 +9,33 @@ enum closure {
 	CLOSURE_CLOSED,
 };
 
-/* They only compute, or end the process. */
+/* They only compute, manage memory without throwing, or end the process. */
 static const char harmless_imports[] =
 	"memcpy memmove memset memcmp bcmp memchr memrchr mempcpy strlen strnlen strcmp strncmp "
 	"strchr strrchr strcpy strncpy stpcpy strcat strstr strspn strcspn strcasecmp strncasecmp "
 	"__memcpy_chk __memmove_chk __memset_chk sqrt sqrtf sin cos tan sincos exp log log2 log10 "
 	"pow fmod floor ceil round trunc sinf cosf expf logf powf __errno_location __ctype_b_loc "
 	"__ctype_tolower_loc __ctype_toupper_loc __tls_get_addr clock_gettime gettimeofday "
-	"__stack_chk_fail __assert_fail abort";
+	"__stack_chk_fail __assert_fail abort malloc calloc realloc free _ZdlPv _ZdlPvm _ZdaPv _ZdaPvm "
+	"_ZSt11_Hash_bytesPKvmm _ZNSt8__detail15_List_node_base7_M_hookEPS0_ "
+	"_ZNSt8__detail15_List_node_base9_M_unhookEv";
 
-static bool is_harmless_import(const struct import *import)
+bool import_is_harmless(const struct import *import)
 {
 	/* An import without a name is an IFUNC: a string or arithmetic routine. */
-	return !import->name || is_listed(import->name, harmless_imports);
+	return !import->name || is_listed(import->name, harmless_imports) ||
+	       (g_str_has_prefix(import->name, "_ZSt") && strstr(import->name, "_Rb_tree_"));
+}
+
+/* A library calls the functions that it exports through its PLT. */
+static struct routine *callee_in_module(const struct routine *caller, const struct call *call)
+{
+	if (!call->import)
+		return routine_at(caller->module, call->address);
+	const struct symbol *symbol =
+		call->import->name ? module_symbol(caller->module, call->import->name) : NULL;
+	return symbol && !(symbol->flags & SYMBOL_IFUNC) ? routine_at(caller->module, symbol->address)
+							 : NULL;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST_CLOSURE deep */
@@ -39,13 +53,9 @@ static bool is_closed(struct routine *routine, int depth)
 		return false;
 	for (size_t i = 0; i < routine->calls->len; i++) {
 		const struct call *call = &g_array_index(routine->calls, struct call, i);
-		if (call->import && !is_harmless_import(call->import))
-			return false;
-	}
-	for (size_t i = 0; i < routine->calls->len; i++) {
-		const struct call *call = &g_array_index(routine->calls, struct call, i);
-		if (!call->import && !is_listed(call_name(routine, call), "__stack_chk_fail") &&
-		    !is_closed(routine_at(routine->module, call->address), depth + 1))
+		bool harmless = call->import ? import_is_harmless(call->import)
+					     : !g_strcmp0(call_name(routine, call), "__stack_chk_fail");
+		if (!harmless && !is_closed(callee_in_module(routine, call), depth + 1))
 			return false;
 	}
 	routine->closure = CLOSURE_CLOSED;
@@ -55,17 +65,6 @@ static bool is_closed(struct routine *routine, int depth)
 bool routine_is_closed(struct routine *routine)
 {
 	return is_closed(routine, 0);
-}
-
-/* A library calls the functions that it exports through its PLT. */
-static struct routine *callee_in_module(const struct routine *caller, const struct call *call)
-{
-	if (!call->import)
-		return routine_at(caller->module, call->address);
-	const struct symbol *symbol =
-		call->import->name ? module_symbol(caller->module, call->import->name) : NULL;
-	return symbol && !(symbol->flags & SYMBOL_IFUNC) ? routine_at(caller->module, symbol->address)
-							 : NULL;
 }
 
 /* Crash reports print a backtrace, and their callers need not show that they never return. */

@@ -7,6 +7,8 @@
 	"backtrace _Unwind_Backtrace unw_backtrace backtrace_full backtrace_simple " \
 	"_ULx86_64_step _ULaarch64_step"
 
+/* It is known to throw nothing, be no cancellation point, and call nothing of its caller's. */
+bool import_is_harmless(const struct import *import);
 /* Whether all that it can run is known, and none of it can throw, block or touch other frames. */
 bool routine_is_closed(struct routine *routine);
 

@@ -187,19 +187,38 @@ static bool read_gap(struct dispatch *dispatch, struct code gap, GArray *starts)
 	return true;
 }
 
-/* The blocks in the gaps of the entry's part, in order. */
+/* The next run of bytes in the entry's part that no step covers; pass an empty one at first. */
+static bool next_gap(const struct body *body, struct code *gap)
+{
+	const struct part *part = body_part_at(body, body->entry);
+	struct code code = part->extent.code;
+	size_t start = gap->size ? gap->address + gap->size - code.address : 0;
+	while (start < code.size && part->steps[start])
+		start++;
+	size_t end = start;
+	while (end < code.size && !part->steps[end])
+		end++;
+	*gap = (struct code){ code.bytes + start, end - start, code.address + start };
+	return gap->size;
+}
+
+static bool has_unexplained_bytes(const struct body *body)
+{
+	struct instruction instruction;
+	for (struct code gap = { 0 }; next_gap(body, &gap);)
+		for (struct code rest = gap; rest.size; rest = code_from(rest, instruction_end(&instruction)))
+			if (!decode(body->module->decoder, rest, &instruction) || !is_padding(&instruction))
+				return true;
+	return false;
+}
+
+/* Where the blocks in the gaps start, in order. */
 static GArray *find_blocks(struct dispatch *dispatch, bool *doubtful)
 {
 	GArray *starts = g_array_new(false, false, sizeof(uint64_t));
-	const struct part *part = body_part_at(dispatch->body, dispatch->body->entry);
-	struct code code = part->extent.code;
-	for (size_t start = 0, end; start < code.size; start = end + 1) {
-		for (end = start; end < code.size && !part->steps[end];)
-			end++;
-		struct code gap = { code.bytes + start, end - start, code.address + start };
+	for (struct code gap = { 0 }; next_gap(dispatch->body, &gap);) {
 		size_t before = starts->len;
-		if (gap.size && (is_data(dispatch, gap.address, gap.address + gap.size) ||
-				 !read_gap(dispatch, gap, starts))) {
+		if (is_data(dispatch, gap.address, gap.address + gap.size) || !read_gap(dispatch, gap, starts)) {
 			g_array_set_size(starts, before);
 			*doubtful = true;
 		}
@@ -301,7 +320,7 @@ static void walk_blocks(struct dispatch *dispatch, GArray *starts)
 	}
 }
 
-/* With a table unread, any block may be one of its cases. */
+/* Unseen code, or a table that is unread, may lead into any epilogue. */
 static void assume_entered(struct body *body)
 {
 	FOR_EACH_STEP(step, body)
@@ -342,8 +361,13 @@ void walk_dispatches(struct walk *walk)
 	g_autoptr(GArray) data = g_array_new(false, false, sizeof(uint64_t));
 	struct dispatch dispatch = { walk, body, { OFFSET_UNKNOWN, OFFSET_UNKNOWN }, .data = data };
 	examine_new_steps(&dispatch);
-	if (dispatch.jumps || has_escaping_jump(body) || is_compiled_go(body))
+	bool unexplained = has_unexplained_bytes(body);
+	if (dispatch.jumps || (unexplained && (has_escaping_jump(body) || is_compiled_go(body)))) {
 		walk_gaps(&dispatch);
+		unexplained = has_unexplained_bytes(body);
+	}
+	if (unexplained)
+		assume_entered(body);
 	id_map_clear(&dispatch.seen_tables);
 	id_map_clear(&dispatch.boundaries);
 	id_map_clear(&dispatch.named);

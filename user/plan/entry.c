@@ -1,7 +1,7 @@
 #include "plan/routine.h"
 #include "plan/straight.h"
 
-#define LONGEST_RUN 24
+#define LONGEST_RUN 40
 
 struct straight straight_begin(struct decoder *decoder, struct code code)
 {
@@ -52,6 +52,14 @@ static bool obeys(const struct straight *straight, struct entry_rules rules)
 	       (!rules.at_top || !straight->stack.sp);
 }
 
+static bool is_exit(const struct routine *routine, const struct instruction *instruction)
+{
+	for (size_t i = 0; i < routine->sites->len; i++)
+		if (g_array_index(routine->sites, struct site, i).address == instruction->address)
+			return true;
+	return false;
+}
+
 /* The first instruction from the entry on that is probed in this way, if it runs once a call. */
 static bool find_probed_as(const struct routine *routine, struct entry_rules rules,
 			   enum probing probing, struct site *site)
@@ -72,7 +80,7 @@ static bool find_probed_as(const struct routine *routine, struct entry_rules rul
 		if (instruction->flow == FLOW_RETURN && instruction->address != routine->address &&
 		    probing == PROBING_EMULATED)
 			break;
-		if (instruction->probing == probing) {
+		if (instruction->probing == probing && (!rules.at_exit || is_exit(routine, instruction))) {
 			*site = (struct site){ .binary = module->binary,
 					       .address = instruction->address,
 					       .frame_offset = -straight.stack.sp,
@@ -86,7 +94,8 @@ static bool find_probed_as(const struct routine *routine, struct entry_rules rul
 
 bool find_entry(const struct routine *routine, struct entry_rules rules, struct site *site)
 {
-	*site = routine->stack_check;
-	return site->binary || find_probed_as(routine, rules, PROBING_EMULATED, site) ||
+	if (routine->stack_check.binary)
+		*site = routine->stack_check;
+	return routine->stack_check.binary || find_probed_as(routine, rules, PROBING_EMULATED, site) ||
 	       find_probed_as(routine, rules, PROBING_STEPPED, site);
 }

@@ -7,7 +7,7 @@
 #define LONGEST_EPILOGUE 24
 #define MOST_SITES_A_RETURN 16
 /* A conditional site also traps when its branch goes the other way. Four cost as much as a step. */
-#define MOST_WASTED_TRAPS 2
+#define MOST_WASTED_TRAPS 3
 #define MOST_EXPLORATIONS 16
 
 /* What can follow when a branch does not go towards the return. */

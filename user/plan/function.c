@@ -9,7 +9,7 @@ struct planning {
 	struct planner_options options;
 	struct routine *routine;
 	GArray *sites;
-	bool escapes, incomplete;
+	bool escapes, leaves_module, incomplete;
 };
 
 static const char *refusal_of(const struct routine *routine)
@@ -29,11 +29,11 @@ static bool holds_goroutine(const struct routine *routine)
 	return symbol && (symbol->flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY)) == SYMBOL_GO;
 }
 
-static const char *hazard_of(const struct planning *planning, struct routine *routine)
+static const char *hazard_of(const struct planning *planning, struct routine *routine, bool harmless)
 {
 	if (planning->options.no_uretprobes)
 		return "uretprobes are turned off";
-	return uretprobe_hazard(planning->process, routine, planning->options.never_unwound);
+	return uretprobe_hazard(planning->process, routine, harmless || planning->options.never_unwound);
 }
 
 static void add_site(struct planning *planning, struct site site, enum site_kind kind)
@@ -44,21 +44,33 @@ static void add_site(struct planning *planning, struct site site, enum site_kind
 
 static void add_escape(struct planning *planning, const struct call *call)
 {
-	planning->escapes = true;
+	*(call->import ? &planning->leaves_module : &planning->escapes) = true;
 	if (call->jump.binary)
 		add_site(planning, call->jump, SITE_ESCAPE);
 }
 
-/* Callees from `first` on are those of this call. A uretprobe at the jump spares their other callers. */
-static bool add_return_at_jump(struct planning *planning, const struct call *call,
-			       const GPtrArray *callees, size_t first)
+static bool exits_are_cheap(const struct routine *routine)
 {
-	if (!call->jump.binary || call->jump.condition || call->jump.frame_offset)
-		return false;
+	return !(routine->flags & (ROUTINE_EXITS_STEPPED | ROUTINE_TAIL_CALLS));
+}
+
+/* Callees from `first` on are those of this call. */
+static bool add_uretprobe_for_tail(struct planning *planning, const struct call *call,
+				   const GPtrArray *callees, size_t first)
+{
+	bool harmless = call->import && import_is_harmless(call->import);
 	for (size_t i = first; i < callees->len; i++)
-		if (hazard_of(planning, callees->pdata[i]))
+		if (hazard_of(planning, callees->pdata[i], harmless))
 			return false;
-	add_site(planning, call->jump, SITE_RETURN);
+	/* At the jump, it spares the callee's other callers; but it cannot have a condition. */
+	struct site site = call->jump;
+	if (!site.binary || site.condition || site.frame_offset) {
+		const struct routine *callee = callees->pdata[first];
+		if (callees->len > first + 1 || exits_are_cheap(callee) ||
+		    !find_entry(callee, (struct entry_rules){ .at_top = true }, &site) || !site.emulated)
+			return false;
+	}
+	add_site(planning, site, SITE_RETURN);
 	return true;
 }
 
@@ -77,7 +89,7 @@ static void follow_tail_call(struct planning *planning, const struct routine *ca
 	if (!process_resolve(planning->process, caller->module, call, pending) ||
 	    !is_understood(pending, first))
 		add_escape(planning, call);
-	else if (!add_return_at_jump(planning, call, pending, first))
+	else if (!add_uretprobe_for_tail(planning, call, pending, first))
 		return;
 	g_ptr_array_set_size(pending, (int)first);
 }
@@ -127,11 +139,6 @@ static void add_part_continuations(struct planning *planning)
 	}
 }
 
-static bool exits_are_cheap(const struct routine *routine)
-{
-	return !(routine->flags & (ROUTINE_EXITS_STEPPED | ROUTINE_TAIL_CALLS));
-}
-
 static void choose_method(struct planning *planning, struct function_plan *plan)
 {
 	struct routine *routine = planning->routine;
@@ -145,13 +152,16 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 		plan->reason = "the kernel cannot probe its first instructions";
 		return;
 	}
-	const char *hazard = hazard_of(planning, routine);
+	const char *hazard = hazard_of(planning, routine, false);
 	rules.at_top = true;
 	top = entry;
 	if (!hazard && entry.frame_offset && !find_entry(routine, rules, &top))
 		hazard = "the kernel cannot probe its first instruction";
 	if (!hazard && entry.emulated && !top.emulated && exits_are_cheap(routine))
 		hazard = "no instruction needs to be stepped this way";
+
+	if (hazard && !entry.emulated)
+		find_entry(routine, (struct entry_rules){ .at_exit = true, .untouched = rules.untouched }, &entry);
 
 	add_site(planning, hazard ? entry : top, SITE_ENTRY);
 	add_part_continuations(planning);
@@ -189,5 +199,7 @@ const char *plan_probes(struct process *process, struct planner_options options,
 		return "some exits cannot be probed";
 	if (planning.escapes)
 		return "time after an indirect tail call is not counted";
+	if (planning.leaves_module)
+		return "time after a tail call into a library that is not loaded is not counted";
 	return routine->flags & ROUTINE_LOOPS_TO_ENTRY ? "probed in each round of its loop" : NULL;
 }

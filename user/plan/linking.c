@@ -54,8 +54,8 @@ static void add_choices(struct module *module, uint64_t resolver, GPtrArray *rou
 		g_autoptr(Body) body = body_read(module, selectors[i]);
 		if (!body)
 			continue;
-		add_routines_named_in(body, routines);
 		FOR_EACH_STEP(step, body) {
+			add_routine_named_by(body, step, routines);
 			if (count < MOST_SELECTORS && !step->import &&
 			    (step->flags & STEP_TAIL_CALL || step->instruction.flow == FLOW_CALL))
 				selectors[count++] = step_callee(step);

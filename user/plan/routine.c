@@ -206,11 +206,9 @@ void add_routine(GPtrArray *routines, struct module *module, uint64_t address)
 		g_ptr_array_add(routines, routine);
 }
 
-void add_routines_named_in(const struct body *body, GPtrArray *routines)
+void add_routine_named_by(const struct body *body, const struct step *step, GPtrArray *routines)
 {
-	FOR_EACH_STEP(step, body) {
-		uint64_t address = step_address_taken(body, step);
-		if (address && module_starts_function(body->module, address))
-			add_routine(routines, body->module, address);
-	}
+	uint64_t address = step_address_taken(body, step);
+	if (address && module_starts_function(body->module, address))
+		add_routine(routines, body->module, address);
 }

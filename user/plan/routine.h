@@ -48,8 +48,8 @@ struct routine *routine_at(struct module *module, uint64_t address);
 
 /* Appends the routine at address, if there is one and it is not there yet. */
 void add_routine(GPtrArray *routines, struct module *module, uint64_t address);
-/* The same for each function whose address the body takes. */
-void add_routines_named_in(const struct body *body, GPtrArray *routines);
+/* The same for the function whose address the step takes, if it does. */
+void add_routine_named_by(const struct body *body, const struct step *step, GPtrArray *routines);
 
 /* The callee's name, or NULL. */
 const char *call_name(const struct routine *caller, const struct call *call);
@@ -66,6 +66,7 @@ bool find_exits(const struct body *body, GArray *sites);
 
 struct entry_rules {
 	bool at_top;	    /* the return address must be where a uretprobe looks for it */
+	bool at_exit; /* it must be an exit too, so that straight code is stepped only once */
 	uint32_t untouched; /* a mask of registers that must not have been written */
 };
 

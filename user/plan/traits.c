@@ -3,6 +3,8 @@
 #include "plan/process.h"
 
 #define MOST_HANDLER_CALLEES 128
+#define STUB_ALIGNMENT 8
+#define LOOK_AHEAD 32
 
 /*
  * These hold stack switches, exception handlers or hand-written frames, but none of that touches
@@ -58,7 +60,7 @@ struct function_search {
 	struct module *module;
 	GArray *functions;
 	uint64_t last_examined;
-	const char *imports;
+	struct id_map wanted; /* slots and stubs */
 	struct code_range stubs;
 };
 
@@ -135,12 +137,7 @@ static struct code_range stub_range(struct module *module)
 static void note_use(void *context, uint64_t address, uint64_t target)
 {
 	struct function_search *search = context;
-	if (target - address + 256 < 512 || address - search->stubs.address < search->stubs.size)
-		return;
-	const struct import *import = target - search->stubs.address < search->stubs.size
-					      ? module_stub_import(search->module, target)
-					      : module_import_at(search->module, target);
-	if (import && is_listed(import->name, search->imports))
+	if (id_map_get(&search->wanted, target) && address - search->stubs.address >= search->stubs.size)
 		add_function_at(search, address);
 }
 
@@ -148,20 +145,41 @@ static void note_use(void *context, uint64_t address, uint64_t target)
 static GArray *users_of(struct module *module, const char *imports)
 {
 	struct function_search search = { module, g_array_new(false, false, sizeof(uint64_t)),
-					  .imports = imports, .stubs = stub_range(module) };
+					  .stubs = stub_range(module) };
+	size_t count;
+	for (const struct import *import = binary_imports(module->binary, &count); count--; import++)
+		if (is_listed(import->name, imports))
+			*id_map_slot(&search.wanted, import->slot) = 1;
+	for (uint64_t at = 0; at < search.stubs.size; at += STUB_ALIGNMENT) {
+		const struct import *import = module_stub_import(module, search.stubs.address + at);
+		if (import && id_map_get(&search.wanted, import->slot))
+			*id_map_slot(&search.wanted, search.stubs.address + at) = 1;
+	}
 	search_text(&search, search_branches, note_use);
+	id_map_clear(&search.wanted);
 	return search.functions;
 }
 
-/* The functions whose addresses are taken where signal handlers are installed. */
-static GPtrArray *signal_handlers(struct module *module)
+static bool precedes_signal_call(const struct body *body, const struct step *step)
+{
+	for (int i = 0; step && i < LOOK_AHEAD; i++, step = body_step(body, step->next))
+		if (instruction_is_call(&step->instruction) || step->flags & STEP_TAIL_CALL)
+			return step->import && step->import->name && strstr(step->import->name, "sig");
+	return false;
+}
+
+/* The functions whose addresses are taken where signal handlers are installed: all, or the sure. */
+static GPtrArray *signal_handlers(struct module *module, bool only_sure)
 {
 	GPtrArray *handlers = g_ptr_array_new();
 	g_autoptr(GArray) users = users_of(module, handler_setters);
 	for (size_t i = 0; i < users->len; i++) {
 		g_autoptr(Body) body = body_read(module, g_array_index(users, uint64_t, i));
-		if (body)
-			add_routines_named_in(body, handlers);
+		if (!body)
+			continue;
+		FOR_EACH_STEP(step, body)
+			if (!only_sure || precedes_signal_call(body, step))
+				add_routine_named_by(body, step, handlers);
 	}
 	return handlers;
 }
@@ -170,7 +188,7 @@ static GPtrArray *signal_handlers(struct module *module)
 static bool only_reports_crashes(struct module *module)
 {
 	g_autoptr(GArray) users = users_of(module, BACKTRACE_FUNCTIONS);
-	g_autoptr(GPtrArray) reached = signal_handlers(module);
+	g_autoptr(GPtrArray) reached = signal_handlers(module, true);
 	size_t unexplained = users->len;
 	for (size_t i = 0; unexplained && i < MIN(reached->len, MOST_HANDLER_CALLEES); i++) {
 		const struct routine *routine = reached->pdata[i];
@@ -281,7 +299,7 @@ bool module_throws_from_handler(struct module *module)
 	module->traits->handlers_examined = true;
 	if (!uses_any(module, "__cxa_throw") || !uses_any(module, handler_setters))
 		return false;
-	g_autoptr(GPtrArray) handlers = signal_handlers(module);
+	g_autoptr(GPtrArray) handlers = signal_handlers(module, false);
 	for (size_t i = 0; i < handlers->len; i++)
 		module->traits->throws_from_handler |= throws(handlers->pdata[i]);
 	return module->traits->throws_from_handler;
