@@ -40,6 +40,14 @@ static __always_inline void read_argument_strings(struct arguments_record *recor
 	}
 }
 
+static __always_inline void submit_arguments(struct arguments_record *record, __u32 probe,
+					     bool is_result)
+{
+	record->header.site = probe;
+	record->header.flags = is_result;
+	record_submit(record);
+}
+
 /* A function of its own, so that its locals do not count towards its caller's frame. */
 static __noinline int arguments_emit(struct pt_regs *regs, struct shared_state *state, __u64 ids,
 				     __u32 probe, bool is_result)
@@ -49,21 +57,21 @@ static __noinline int arguments_emit(struct pt_regs *regs, struct shared_state *
 	if (!recipe)
 		return 0;
 	struct arguments_record *record;
+	uninterrupted_begin();
 	if (recipe->string_count) {
 		record = record_reserve(state, ids, RECORD_ARGUMENTS, sizeof *record);
-		if (!record)
-			return 0;
-		read_argument_words(record, recipe, regs);
-		read_argument_strings(record, recipe);
+		if (record) {
+			read_argument_words(record, recipe, regs);
+			read_argument_strings(record, recipe);
+		}
 	} else {
 		record = record_reserve(state, ids, RECORD_ARGUMENTS,
 					offsetof(struct arguments_record, strings));
-		if (!record)
-			return 0;
-		read_argument_words(record, recipe, regs);
+		if (record)
+			read_argument_words(record, recipe, regs);
 	}
-	record->header.site = probe;
-	record->header.flags = is_result;
-	record_submit(record);
+	if (record)
+		submit_arguments(record, probe, is_result);
+	uninterrupted_end();
 	return 0;
 }

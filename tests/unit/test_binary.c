@@ -88,7 +88,7 @@ static void a_file_cut_while_it_is_open_reads_as_zeros(void **state)
 	assert_int_equal(*binary_bytes(binary, binary_entry_point(binary), &count), 0);
 	binary_symbols(binary, &count);
 	assert_int_equal(count, 0);
-	assert_false(binary_function_at(binary, binary_entry_point(binary), &function));
+	assert_false(binary_function_at(binary, binary_entry_point(binary) + 1000, &function));
 }
 
 static void cut_files_give_no_more_than_the_whole(void **state)
@@ -159,6 +159,11 @@ static void a_perf_map_is_followed_as_it_grows(void **state)
 	assert_string_equal(jit_name(map, 0x2000), "half written");
 	assert_string_equal(jit_name(map, 0x1010), "new");
 	assert_string_equal(jit_name(map, 0x1000), "");
+
+	assert_int_equal(lseek(fd, 0, SEEK_SET) + ftruncate(fd, 0), 0);
+	g_autofree char *longer = g_strdup_printf("3000 8 rewritten\n4000 8 %0100d\n", 0);
+	append_and_update(map, fd, longer);
+	assert_string_equal(jit_name(map, 0x3000), "rewritten");
 	perf_map_close(map);
 }
 

@@ -11,6 +11,9 @@
 struct perf_map {
 	int fd;
 	off_t read_so_far;
+	struct tail {
+		char bytes[32];
+	} tail;	     /* what lay just before that */
 	GTree *code; /* struct jit_code; no two overlap */
 };
 
@@ -27,7 +30,7 @@ struct perf_map *perf_map_open(struct file_access access, uint32_t inner_pid, in
 	AUTO_CLOSE int fd = file_access_open(access, path);
 	struct stat status;
 	/* File times come from a coarse clock. */
-	if (fd < 0 || fstat(fd, &status) || status.st_uid != access.owner.uid ||
+	if (fd < 0 || fstat(fd, &status) || (status.st_uid && status.st_uid != access.owner.uid) ||
 	    status.st_mtime + 1 < not_before / (int64_t)SECOND)
 		return NULL;
 	struct perf_map *map = g_new0(struct perf_map, 1);
@@ -63,7 +66,7 @@ static void add_line(struct perf_map *map, char *line)
 	g_tree_insert(map->code, code, code);
 }
 
-void perf_map_update(struct perf_map *map)
+static void read_new_lines(struct perf_map *map)
 {
 	char block[LONGEST_LINE];
 	while (map->read_so_far < LARGEST_MAP) {
@@ -81,6 +84,24 @@ void perf_map_update(struct perf_map *map)
 		if (size != sizeof(block))
 			return;
 	}
+}
+
+static struct tail read_tail(const struct perf_map *map)
+{
+	struct tail tail = { 0 };
+	off_t size = MIN(map->read_so_far, (off_t)sizeof(tail));
+	return pread(map->fd, &tail, (size_t)size, map->read_so_far - size) == size
+		       ? tail
+		       : (struct tail){ 0 };
+}
+
+/* A JVM writes the whole file anew each time that it is asked for it. */
+void perf_map_update(struct perf_map *map)
+{
+	if (memcmp(read_tail(map).bytes, map->tail.bytes, sizeof(map->tail)) != 0)
+		map->read_so_far = 0;
+	read_new_lines(map);
+	map->tail = read_tail(map);
 }
 
 struct jit_code *perf_map_at(const struct perf_map *map, uint64_t address)

@@ -4,8 +4,8 @@
 #include "binary/binary.h"
 
 /*
- * NULL unless the file is in the process's root, belongs to its user, and was written after
- * not_before (ns since 1970): an older one was left by another process with that pid.
+ * NULL unless the file is in the process's root, belongs to its user or to root, and was written
+ * after not_before (ns since 1970): an older one was left by another process with that pid.
  */
 struct perf_map *perf_map_open(struct file_access access, uint32_t inner_pid, int64_t not_before);
 void perf_map_close(struct perf_map *map);
