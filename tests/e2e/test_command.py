@@ -46,8 +46,8 @@ def test_fork_storm_is_exact(program):
 
 def test_programs_of_a_script_are_exact(program):
     script = f"for i in 1 2 3 4 5; do {program} 'call 10' & done; wait; exec {program} 'call 1'"
-    btprof("-f", "puppet:work", "-o", "out.csv", "--", "sh", "-c", script)
-    assert calls() == 51
+    done = btprof("-f", "puppet:work", "-o", "out.csv", "--", "sh", "-c", script)
+    assert calls() == 51 and "before their probes" not in done.stdout
 
 
 def test_library_kept_across_exec_counts_once(program):
@@ -95,6 +95,13 @@ def test_inherited_state_is_what_btprof_was_given():
         alone = checked(*command, preexec_fn=prepare).stdout
         traced = btprof(*HELD, "--", *command, preexec_fn=prepare).stdout
         assert re.match(re.escape(alone) + r"[\d.]+ \w*s of ", traced)
+
+
+def test_program_that_blocks_every_signal(program, build):
+    load = f"load {build('puppet_plugin.c', '-shared', '-fPIC')}"
+    btprof("-f", "puppet:work,puppet_plugin:plugin_work", "-o", "out.csv", "--", "env",
+           "--block-signal", program, "call 1", load)
+    assert (calls(), calls("plugin_work")) == (1, 1)
 
 
 def test_ignored_signal_interrupts_nothing(program):

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "target/thread_names.h"
+#include "target/tracer.h"
 
 #define KEY(id) GUINT_TO_POINTER(id)
 
@@ -278,6 +279,8 @@ static void apply_map(struct census *census, struct process *process, const stru
 	if (news->time < process->scanned ||
 	    !process_map(process, census->objects, &news->region, news->time))
 		return;
+	if (process->traced && news->region.inode)
+		process->hold_expected = thread_can_be_held(news->tid);
 	/* The kernel maps the executable before anything else. */
 	if (image->mappings->len == 1 && !image->executable)
 		image->executable = g_array_index(image->mappings, struct mapping, 0).object;

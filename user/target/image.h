@@ -16,6 +16,7 @@ struct process {
 	bool queued;		 /* ... and will at the next poll */
 	bool traced;		 /* under ptrace, so it stops when it begins */
 	bool awaited;		 /* a stop is on its way, and changes are told then */
+	bool hold_expected;	 /* it has mapped a file, on a thread that can be held */
 	bool end_told;
 };
 

@@ -5,6 +5,8 @@
 
 /* A loader that has been silent for this long is not waited for. */
 #define LOADER_PATIENCE (2 * SECOND)
+/* Code that a program maps by itself is followed by no hold. */
+#define HOLD_PATIENCE (250 * MILLISECOND)
 
 struct notice {
 	enum {
@@ -23,7 +25,7 @@ struct notice {
 
 struct notices {
 	GQueue queue;
-	GPtrArray *loading; /* processes that were told of as .loading */
+	GPtrArray *pending; /* processes whose loader is at work */
 	GHashTable *notes;
 };
 
@@ -31,7 +33,7 @@ struct notices *notices_create(void)
 {
 	struct notices *notices = g_new0(struct notices, 1);
 
-	notices->loading = g_ptr_array_new();
+	notices->pending = g_ptr_array_new();
 	notices->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return notices;
 }
@@ -39,7 +41,7 @@ struct notices *notices_create(void)
 void notices_destroy(struct notices *notices)
 {
 	g_hash_table_unref(notices->notes);
-	g_ptr_array_unref(notices->loading);
+	g_ptr_array_unref(notices->pending);
 	g_queue_clear_full(&notices->queue, g_free);
 	g_free(notices);
 }
@@ -59,7 +61,7 @@ void notices_changed(struct notices *notices, struct process *process)
 
 void notices_ended(struct notices *notices, struct process *process)
 {
-	g_ptr_array_remove_fast(notices->loading, process);
+	g_ptr_array_remove_fast(notices->pending, process);
 	add(notices, (struct notice){ NOTICE_ENDED, process });
 }
 
@@ -90,10 +92,24 @@ void notices_note(struct notices *notices, const char *format, ...)
 static bool is_still_loading(struct process *process)
 {
 	struct image *image = &process->image;
-	if (!process->traced &&
-	    monotonic_now() - MAX(process->seen, image->changed) > LOADER_PATIENCE)
+	uint64_t quiet = monotonic_now() - MAX(process->seen, image->changed);
+	if (!image->loading || (!image->held && quiet > LOADER_PATIENCE))
 		return false;
-	return !image->executable ? image->since && !process->scanned : loader_is_busy(image);
+	return image->executable ? loader_is_busy(image) : image->since;
+}
+
+/* The loader will stop the process when it has mapped everything, which is the time to tell. */
+static bool awaits_hold(const struct process *process)
+{
+	return process->traced && process->hold_expected &&
+	       monotonic_now() - process->image.changed < HOLD_PATIENCE;
+}
+
+static void set_pending(struct notices *notices, struct process *process, bool pending)
+{
+	g_ptr_array_remove_fast(notices->pending, process);
+	if (pending)
+		g_ptr_array_add(notices->pending, process);
 }
 
 static void tell_change(struct notices *notices, struct process *process,
@@ -103,13 +119,12 @@ static void tell_change(struct notices *notices, struct process *process,
 	process->queued = false;
 	if (image->ended || process->awaited)
 		return;
-	image->loading = image->loading && is_still_loading(process);
-	if (!image->loading)
-		g_ptr_array_remove_fast(notices->loading, process);
-	else if (!g_ptr_array_find(notices->loading, process, NULL))
-		g_ptr_array_add(notices->loading, process);
-	if (image->loading && process->traced && !image->held)
+	if (awaits_hold(process)) {
+		set_pending(notices, process, true);
 		return;
+	}
+	image->loading = is_still_loading(process);
+	set_pending(notices, process, image->loading && !image->held);
 	process->untold = false;
 	if (image->executable && object_is_32_bit(image->executable))
 		notices_note(
@@ -149,9 +164,10 @@ static void tell(struct notices *notices, struct notice notice, const struct tar
 
 size_t notices_count(struct notices *notices)
 {
-	for (size_t i = 0; i < notices->loading->len; i++) {
-		struct process *process = notices->loading->pdata[i];
-		if (!process->queued && !is_still_loading(process))
+	for (size_t i = 0; i < notices->pending->len; i++) {
+		struct process *process = notices->pending->pdata[i];
+		if (!process->queued && !process->awaited && !awaits_hold(process) &&
+		    (process->untold || !is_still_loading(process)))
 			notices_changed(notices, process);
 	}
 	return notices->queue.length;
@@ -168,8 +184,8 @@ long notices_due_in(const struct notices *notices)
 	if (notices->queue.length)
 		return 1;
 	/* Nothing tells when a loader that cannot be held is done, so it is asked again. */
-	for (size_t i = 0; i < notices->loading->len; i++)
-		if (!((const struct process *)notices->loading->pdata[i])->traced)
+	for (size_t i = 0; i < notices->pending->len; i++)
+		if (!awaits_hold(notices->pending->pdata[i]))
 			return MILLISECOND;
 	return 0;
 }

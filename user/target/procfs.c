@@ -85,6 +85,7 @@ bool proc_status(uint32_t tid, struct task_status *status)
 		.tracer = last_number(text, "\nTracerPid:", 10),
 		.owner = { last_number(text, "\nUid:", 10), last_number(text, "\nGid:", 10) },
 		.seccomp = last_number(text, "\nSeccomp:", 10),
+		.blocked = last_number(text, "\nSigBlk:", 16),
 		.ignored = last_number(text, "\nSigIgn:", 16),
 		.caught = last_number(text, "\nSigCgt:", 16),
 	};

@@ -16,7 +16,7 @@ struct task_status {
 	uint32_t pid, inner_pid, tracer;
 	struct owner owner;
 	bool seccomp;
-	uint64_t ignored, caught; /* bit N - 1 stands for signal N */
+	uint64_t blocked, ignored, caught; /* bit N - 1 stands for signal N */
 };
 
 /* An executable mapping, as the kernel describes it. */

@@ -238,6 +238,7 @@ static unsigned serve_stop(struct target *target, struct stop stop)
 	if (stop.kind != STOP_FORK)
 		census_scan_code(target->census, process);
 	process->image.held = true;
+	process->hold_expected = false;
 	process->awaited = hooked && loader_is_busy(&process->image);
 	if (hooked || process->untold)
 		notices_changed(target->notices, process);

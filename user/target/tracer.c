@@ -8,9 +8,14 @@
 #include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+#define HOLD_SIGNALS (SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCHLD))
+#define IGNORED_BY_DEFAULT (HOLD_SIGNALS | SIGNAL_BIT(SIGCONT))
 
 struct tracer {
 	pid_t command;
@@ -44,18 +49,18 @@ static unsigned ask(struct tracer *tracer, enum stop_kind kind, pid_t tid)
 	return tracer->answer;
 }
 
-static bool ignored_by_default(int signal)
+bool thread_can_be_held(uint32_t tid)
 {
-	return signal == SIGURG || signal == SIGWINCH || signal == SIGCHLD || signal == SIGCONT;
+	struct task_status status;
+	return proc_status(tid, &status) && (~status.blocked & HOLD_SIGNALS);
 }
 
 #ifdef __x86_64__
 static bool is_ignored(pid_t tid, int signal)
 {
 	struct task_status status;
-	uint64_t bit = UINT64_C(1) << (signal - 1);
 	return proc_status(tid, &status) &&
-	       ((status.ignored & bit) || (ignored_by_default(signal) && !(status.caught & bit)));
+	       (SIGNAL_BIT(signal) & (status.ignored | (IGNORED_BY_DEFAULT & ~status.caught)));
 }
 
 /*
@@ -84,8 +89,8 @@ static void undo_interruption(pid_t tid, int signal)
 static bool may_be_hold(pid_t tid, int signal)
 {
 	siginfo_t info = { 0 };
-	return ignored_by_default(signal) && !trace(PTRACE_GETSIGINFO, tid, 0, (long)&info) &&
-	       info.si_code == SI_KERNEL;
+	return (SIGNAL_BIT(signal) & HOLD_SIGNALS) &&
+	       !trace(PTRACE_GETSIGINFO, tid, 0, (long)&info) && info.si_code == SI_KERNEL;
 }
 
 static bool is_main_thread(pid_t tid)
@@ -137,6 +142,8 @@ static void *serve(void *data)
 {
 	struct tracer *tracer = data;
 	allow_cancel(false);
+	/* The command waits for this thread at each of its signals. */
+	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	long options =
 		PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
 	tracer->seize_errno = trace(PTRACE_SEIZE, tracer->command, 0, options) ? errno : 0;

@@ -28,6 +28,9 @@ struct tracer *tracer_create(pid_t command, GError **error);
 /* Lets go of every process. Sets *status if the command has ended and was waited for. */
 void tracer_destroy(struct tracer *tracer, int *status);
 
+/* Whether the thread takes any of the signals by which BPF programs have it held. */
+bool thread_can_be_held(uint32_t tid);
+
 /* Readable while there is a stop to take. */
 int tracer_fd(const struct tracer *tracer);
 bool tracer_take_stop(struct tracer *tracer, struct stop *stop);
