@@ -78,6 +78,16 @@ static void the_table_and_its_views_read_as_expected(void **state)
 	assert_has(text, "80.0 ms (100.0%), on a lock\n    lock  app.c:50\n    handle  app.c:22\n");
 }
 
+static void many_idle_functions_take_one_line(void **state)
+{
+	g_autoptr(Stream) stream = stream_create();
+	for (char name[] = "a"; name[0] <= 'z'; name[0]++)
+		stream_remark(stream, REMARK_TRACED, name, NULL);
+	stream_call(stream, "q", NULL, 5);
+	g_autofree char *text = report_of(stream, "txt", (struct report_options){ 0 });
+	assert_has(text, "q  app.c:1\n25 traced functions were never called");
+}
+
 static void a_slow_call_is_explained(void **state)
 {
 	g_autoptr(Stream) stream = stream_create();
@@ -220,7 +230,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table_and_its_views_read_as_expected),
-		cmocka_unit_test(a_slow_call_is_explained),
+		cmocka_unit_test(many_idle_functions_take_one_line),
+cmocka_unit_test(a_slow_call_is_explained),
 		cmocka_unit_test(a_slow_call_may_outlast_the_log),
 		cmocka_unit_test(lines_and_memory_show_their_source),
 		cmocka_unit_test(long_and_wide_names_fit_80_columns),

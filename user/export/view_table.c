@@ -9,6 +9,7 @@
 #include <inttypes.h>
 
 #define TRACED_ROWS 40
+#define IDLE_ROWS 10
 #define SAMPLED_ROWS 25
 #define SAMPLED_ROWS_BESIDE_TRACED 10
 #define THREADS 20
@@ -36,6 +37,20 @@ static bool is_traced(const struct function_profile *row)
 	return row->traced || *row->note;
 }
 
+static bool was_called(const struct function_profile *row)
+{
+	return row->total[COST_CALLS] || row->total[COST_TIME] || *row->note;
+}
+
+/* A glob can match hundreds that never ran. They get one line, unless every row was asked for. */
+static uint32_t idle_rows_left_out(const struct view *view)
+{
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < view->profile->function_count; i++)
+		count += view->profile->functions[i].traced && !was_called(&view->profile->functions[i]);
+	return count > IDLE_ROWS && view->top != UINT32_MAX ? count : 0;
+}
+
 static bool is_sampled(const struct function_profile *row)
 {
 	return row->total[COST_SAMPLES];
@@ -48,7 +63,7 @@ static bool is_sampled_itself(const struct function_profile *row)
 
 GPtrArray *view_traced_rows(const struct view *view, uint32_t *hidden)
 {
-	return rows_that(view, view->sort, TRACED_ROWS, is_traced, hidden);
+	return rows_that(view, view->sort, TRACED_ROWS, idle_rows_left_out(view) ? was_called : is_traced, hidden);
 }
 
 static enum column sampled_order(const struct view *view)
@@ -99,9 +114,8 @@ void view_traced(const struct view *view)
 					       COLUMN_MEAN };
 	uint32_t hidden;
 	g_autoptr(GPtrArray) rows = view_traced_rows(view, &hidden);
-	if (!rows->len)
-		return;
-	bool one_table = view->page->width >= ONE_TABLE_WIDTH;
+uint32_t idle = idle_rows_left_out(view);
+if (!rows->len && !idle) return; bool one_table = view->page->width >= ONE_TABLE_WIDTH;
 	g_autoptr(Grid) grid = grid_create("FUNCTION");
 	for (uint32_t i = 0; i < rows->len; i++) {
 		const struct function_profile *row = rows->pdata[i];
@@ -115,7 +129,9 @@ void view_traced(const struct view *view)
 	page_heading(view->page, "Traced calls");
 	page_grid(view->page, 0, grid);
 	page_hidden(view->page, hidden, "functions");
-	if (!one_table)
+	if (idle)
+page_paragraph(view->page, 0, STYLE_DIM, "%u traced functions were never called (--top 0 lists them)", idle);
+if (!one_table)
 		view_latencies(view, rows);
 }
 
