@@ -10,9 +10,16 @@ enum {
 	EXEMPT
 };
 
+#define STARVED_THREAD 1000
+
+static uint64_t read_cpu_wait(uint32_t tid)
+{
+	return tid == STARVED_THREAD ? mock() : 0;
+}
+
 static int set_up(void **state)
 {
-	*state = budget_create(0.10, 4);
+	*state = budget_create(0.10, 4, read_cpu_wait);
 	for (uint32_t function = HOT; function <= EXEMPT; function++)
 		budget_cover(*state, function, function != EXEMPT);
 	return 0;
@@ -62,6 +69,16 @@ static void an_exempt_function_costs_the_others_nothing(void **state)
 	assert_taken_out(*state, NULL, 0);
 }
 
+static void time_spent_waiting_for_a_cpu_is_not_the_threads(void **state)
+{
+	will_return(read_cpu_wait, 0);
+	budget_charge(*state, HOT, STARVED_THREAD, PERIOD / 20);
+	assert_taken_out(*state, NULL, 0);
+	will_return(read_cpu_wait, PERIOD * 0.8);
+	budget_charge(*state, HOT, STARVED_THREAD, PERIOD / 20);
+	assert_taken_out(*state, (uint32_t[]){ HOT }, 1);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -70,6 +87,7 @@ int main(void)
 		TEST(the_hottest_go_until_the_rest_fit),
 		TEST(threads_within_the_limit_do_not_add_up_to_break_it),
 		TEST(more_threads_than_cpus_do),
+		TEST(time_spent_waiting_for_a_cpu_is_not_the_threads),
 		TEST(an_exempt_function_costs_the_others_nothing),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

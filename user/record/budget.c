@@ -7,6 +7,9 @@
 /* When probes seem to take all of a thread's time, the target still did this much work. */
 #define LEAST_USEFUL_SHARE 0.02
 
+/* The kernel adds a wait up when it ends, so one period can be charged with more than its own. */
+#define LEAST_CPU_SHARE 0.1
+
 struct account {
 	uint64_t cost;
 	uint32_t function;
@@ -16,15 +19,21 @@ struct account {
 struct budget {
 	double limit;
 	uint32_t cpus;
+	cpu_wait_reader *read_cpu_wait;
 	GArray *accounts;	    /* by function */
 	struct id_map thread_costs; /* tid -> ns */
-	uint64_t total, worst_thread;
+	uint64_t total;
+	struct busiest_thread {
+		uint32_t tid;
+		uint64_t cost, cpu_wait;
+	} busiest, busiest_before;
 };
 
-struct budget *budget_create(double limit, uint32_t cpus)
+struct budget *budget_create(double limit, uint32_t cpus, cpu_wait_reader *read_cpu_wait)
 {
 	struct budget *budget = g_new(struct budget, 1);
-	*budget = (struct budget){ limit, cpus, g_array_new(FALSE, TRUE, sizeof(struct account)) };
+	*budget = (struct budget){ limit, cpus, read_cpu_wait,
+				   g_array_new(FALSE, TRUE, sizeof(struct account)) };
 	return budget;
 }
 
@@ -57,7 +66,8 @@ void budget_charge(struct budget *budget, uint32_t function, uint32_t tid, uint3
 	budget->total += cost;
 	uint32_t *thread = id_map_slot(&budget->thread_costs, tid);
 	*thread = MIN((uint64_t)*thread + cost, UINT32_MAX);
-	budget->worst_thread = MAX(budget->worst_thread, *thread);
+	if (*thread > budget->busiest.cost)
+		budget->busiest = (struct busiest_thread){ tid, *thread };
 }
 
 static gint hottest_first(gconstpointer one, gconstpointer other)
@@ -67,11 +77,20 @@ static gint hottest_first(gconstpointer one, gconstpointer other)
 	return (first < second) - (first > second);
 }
 
+/* On a crowded machine, probes take their share of the CPU time that a thread gets. */
+static double busiest_share(const struct budget *budget, uint64_t elapsed)
+{
+	const struct busiest_thread *now = &budget->busiest, *before = &budget->busiest_before;
+	bool comparable = now->tid == before->tid && now->cpu_wait >= before->cpu_wait;
+	double waited = comparable ? (double)(now->cpu_wait - before->cpu_wait) : 0;
+	return (double)now->cost / MAX((double)elapsed - waited, (double)elapsed * LEAST_CPU_SHARE);
+}
+
 /* The busiest thread bounds a service with one hot thread; the total, one with many. */
 static double slowdown(const struct budget *budget, uint64_t elapsed)
 {
-	double share = MAX((double)budget->worst_thread, (double)budget->total / budget->cpus) /
-		       (double)elapsed;
+	double share = MAX(busiest_share(budget, elapsed),
+			   (double)budget->total / budget->cpus / (double)elapsed);
 	return share / MAX(1 - share, LEAST_USEFUL_SHARE);
 }
 
@@ -86,6 +105,8 @@ GArray *budget_review(struct budget *budget, uint64_t elapsed)
 	}
 	g_array_sort(spent, hottest_first);
 
+	if (budget->busiest.tid)
+		budget->busiest.cpu_wait = budget->read_cpu_wait(budget->busiest.tid);
 	GArray *over = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	double measured = slowdown(budget, elapsed), left = (double)budget->total;
 	double allowed =
@@ -96,6 +117,8 @@ GArray *budget_review(struct budget *budget, uint64_t elapsed)
 		left -= (double)account->cost;
 	}
 	id_map_clear(&budget->thread_costs);
-	budget->total = budget->worst_thread = 0;
+	budget->total = 0;
+	budget->busiest_before = budget->busiest;
+	budget->busiest = (struct busiest_thread){ 0 };
 	return over;
 }

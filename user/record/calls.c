@@ -67,6 +67,15 @@ static bool is_hold(void *self, uint32_t tid)
 	return true;
 }
 
+static uint64_t read_cpu_wait(uint32_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/schedstat", tid, tid);
+	g_autofree char *text = NULL;
+	const char *second =
+		g_file_get_contents(path, &text, NULL, NULL) ? strchr(text, ' ') : NULL;
+	return second ? g_ascii_strtoull(second, NULL, 10) : 0;
+}
+
 static bool load(struct calls *calls, GError **error)
 {
 	struct recording *recording = calls->recording;
@@ -95,7 +104,8 @@ static bool create(struct recording *recording, void **self, GError **error)
 	if (!load(calls, error))
 		return false;
 	if (options->budget > 0)
-		calls->budget = budget_create(options->budget, g_get_num_processors());
+		calls->budget =
+			budget_create(options->budget, g_get_num_processors(), read_cpu_wait);
 	if (options->arguments)
 		calls->arguments = arguments_create(recording, calls->skeleton->obj);
 	calls->hits = call_hits_create(recording, &calls->table, calls->budget, calls->arguments);
