@@ -12,6 +12,7 @@ struct thread {
 	__u64 began;   /* when the present hit began, or last wrote a record */
 	__u64 unreported;
 	__u64 ids;
+	struct python_place place;
 	struct python_call call;
 };
 
@@ -51,6 +52,7 @@ __noinline bool send_call(struct thread *thread, enum python_site_kind kind, __u
 	call->header.flags = flags;
 	call->token = thread->call.token;
 	call->sp = thread->call.sp;
+	call->fiber = thread->place.fiber;
 	call->frame = thread->call.frame;
 	call->caller = thread->call.caller;
 	call->unreported = thread->unreported + (call->header.time - thread->began);
@@ -62,7 +64,8 @@ __noinline bool send_call(struct thread *thread, enum python_site_kind kind, __u
 
 static __always_inline struct call_key key_of(const struct thread *thread, __u64 caller)
 {
-	return (struct call_key){ thread->ids, caller + 1 };
+	return (struct call_key){ thread->ids,
+				  python_mix(caller, (__u64)thread->place.fiber << 32) | 1 };
 }
 
 /* Reads the frame into thread->call if its code is wanted, or has had no verdict yet. */
@@ -134,7 +137,8 @@ __noinline bool handle_hit(const struct python_runtime *runtime, struct thread *
 	if (!runtime || !thread)
 		return false;
 	const struct python_offsets *at = &runtime->at;
-	__u64 frame = python_current_frame(runtime, thread->ids);
+	python_current_place(runtime, thread->ids, &thread->place);
+	__u64 frame = thread->place.frame;
 	__u64 entered = thread->entered;
 	thread->entered = 0;
 	switch (kind) {
@@ -178,6 +182,7 @@ __noinline bool handle_hit(const struct python_runtime *runtime, struct thread *
 	}
 }
 
+/* A program with a tail call, even one never reached, is not given a per-CPU stack. */
 static __always_inline void keep_kernel_stack(void)
 {
 	asm volatile("r0 = 0; if r0 == 0 goto +1; call 12" ::: "r0", "r1", "r2", "r3", "r4", "r5");

@@ -5,7 +5,8 @@
 
 struct python_walk {
 	const struct python_runtime *runtime;
-	__u64 ids, frame;
+	__u64 ids;
+	struct python_place place;
 	__u32 kind; /* RECORD_KINDS if not even the first chunk was written */
 };
 
@@ -29,15 +30,16 @@ static long python_emit_chunk(__u32 index, struct python_walk *walk)
 		walk->kind = index ? walk->kind : RECORD_KINDS;
 		return 1;
 	}
-	__u64 count = 0, frame = walk->frame;
+	__u64 count = 0, frame = walk->place.frame;
 #pragma nounroll
 	while (count < PYTHON_CHUNK_FRAMES && frame)
 		frame = python_walk_frame(walk->runtime, walk->ids, frame, &chunk->frames[count++]);
 	chunk->count = count;
+	chunk->fiber = walk->place.fiber;
 	chunk->header.site = walk->kind;
 	chunk->header.flags = (index ? 0 : PYTHON_CHUNK_FIRST) | (frame ? 0 : PYTHON_CHUNK_LAST);
 	record_submit(chunk);
-	walk->frame = frame;
+	walk->place.frame = frame;
 	return !frame;
 }
 
@@ -48,8 +50,9 @@ __noinline bool python_stack_emit(__u64 ids, __u32 kind)
 	const struct python_runtime *runtime = state ? python_current_runtime(state, ids) : NULL;
 	if (!runtime)
 		return false;
-	struct python_walk walk = { runtime, ids, python_current_frame(runtime, ids), kind };
-	if (!walk.frame)
+	struct python_walk walk = { runtime, ids, .kind = kind };
+	python_current_place(runtime, ids, &walk.place);
+	if (!walk.place.frame)
 		return false;
 	bpf_loop(PYTHON_MAX_DEPTH / PYTHON_CHUNK_FRAMES, python_emit_chunk, &walk, 0);
 	return walk.kind == kind;

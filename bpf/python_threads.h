@@ -10,6 +10,7 @@
 #include "python_readers.h"
 
 #define PYTHON_THREAD_SLOTS 4096
+#define PYTHON_MAX_STACK_CHUNKS 16
 #define PF_FORKNOEXEC 0x40
 
 struct task_struct___python {
@@ -47,28 +48,46 @@ static __always_inline struct python_runtime *python_current_runtime(struct shar
 	return bpf_map_lookup_elem(&shared_python_processes, &pid);
 }
 
+/* Where a thread is. */
+struct python_place {
+	__u64 frame; /* its innermost, or 0 */
+	__u32 fiber; /* differs between greenlets, from 3.11 */
+};
+
+/* Each greenlet keeps its frames in a list of chunks of its own, whose first lasts as it does. */
+static __always_inline __u32 python_thread_fiber(const struct python_runtime *runtime, __u64 thread)
+{
+	__u64 chunk = runtime->at.thread_chunk ? python_word(thread + runtime->at.thread_chunk) : 0;
+	__u64 first = 0;
+#pragma nounroll
+	for (int i = 0; chunk && i < PYTHON_MAX_STACK_CHUNKS; i++) {
+		first = chunk;
+		chunk = python_word(chunk);
+	}
+	return first >> PYTHON_FIBER_SHIFT;
+}
+
 /*
- * The current thread's innermost frame. The state is found by its thread's id, because CPython's
- * own pointers to the current state are cleared while a thread waits for the GIL or for I/O.
+ * The thread's state is found by its id, because CPython's own pointers to the current state are
+ * cleared while a thread waits for the GIL or for I/O.
  */
-__noinline __u64 python_current_frame(const struct python_runtime *runtime, __u32 tid)
+__noinline int python_current_place(const struct python_runtime *runtime, __u32 tid,
+				    struct python_place *place)
 {
 	__u32 slot = tid % PYTHON_THREAD_SLOTS;
 	__u64 *guess = bpf_map_lookup_elem(&shared_python_threads, &slot);
-	if (!runtime || !guess)
+	if (!runtime || !guess || !place)
 		return 0;
-	__u64 interpreter = python_word(runtime->address + runtime->at.runtime_interpreters);
 	__u64 thread = *guess, pointer = TASK_THREAD_POINTER(bpf_get_current_task_btf());
-	if (thread && python_thread_is(runtime, thread, pointer) &&
-	    python_word(thread + runtime->at.thread_interpreter) == interpreter) {
-		/* A state that has been freed had no frame left. */
-		__u64 frame = python_thread_frame(runtime, thread);
-		if (frame)
-			return frame;
+	bool likely = thread && python_thread_is(runtime, thread, pointer) &&
+		      python_word(thread + runtime->at.thread_interpreter) ==
+			      python_word(runtime->address + runtime->at.runtime_interpreters);
+	/* A state that has been freed had no frame left. */
+	place->frame = likely ? python_thread_frame(runtime, thread) : 0;
+	if (!place->frame) {
+		*guess = thread = python_search_thread(runtime, pointer);
+		place->frame = thread ? python_thread_frame(runtime, thread) : 0;
 	}
-	thread = python_search_thread(runtime, pointer);
-	if (!thread)
-		return 0;
-	*guess = thread;
-	return python_thread_frame(runtime, thread);
+	place->fiber = thread ? python_thread_fiber(runtime, thread) : 0;
+	return 0;
 }

@@ -7,7 +7,7 @@
 struct python_offsets {
 	__u16 runtime_interpreters;
 	__u16 interpreter_next, interpreter_threads;
-	__u16 thread_next, thread_interpreter, thread_id, thread_frame;
+	__u16 thread_next, thread_interpreter, thread_id, thread_frame, thread_chunk;
 	__u16 frame_previous, frame_code, frame_globals, frame_instruction;
 	__u16 frame_owner, frame_is_entry, frame_code_copy;
 	__u16 frame_object_frame;
@@ -93,6 +93,9 @@ struct python_frame {
 	__u32 is_entry; /* the outermost frame of one native call of the eval loop */
 };
 
+/* A greenlet is known by an address, shifted right by this much. */
+#define PYTHON_FIBER_SHIFT 12
+
 #define PYTHON_CHUNK_FRAMES 16
 #define PYTHON_MAX_DEPTH 2048
 
@@ -104,7 +107,7 @@ enum python_chunk_flag {
 /* A RECORD_PYTHON_STACK. Its .site is the kind of the record that holds the native stack. */
 struct python_chunk {
 	struct record header;
-	__u64 count;
+	__u32 count, fiber;
 	struct python_frame frames[PYTHON_CHUNK_FRAMES]; /* innermost first */
 };
 
@@ -133,10 +136,10 @@ enum python_call_flag {
 
 struct python_call {
 	struct record header;
-	/* The caller's frame, plus 1: the one name of a call that is still known after its end. */
+	/* Made of the caller's frame: the one name of a call that is still known after its end. */
 	__u64 token;
 	__u64 sp;
 	struct python_frame frame, caller;
 	__u32 unreported; /* ns that this thread has spent in probes and no record has told of */
-	__u32 padding;
+	__u32 fiber;
 };

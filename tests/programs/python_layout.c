@@ -36,6 +36,7 @@ static void show_threads(void)
 	AT(interpreter_next, PyInterpreterState, next);
 #if PY_MINOR_VERSION >= 11
 	AT(interpreter_threads, PyInterpreterState, threads.head);
+	AT(thread_chunk, PyThreadState, datastack_chunk);
 #else
 	AT(interpreter_threads, PyInterpreterState, tstate_head);
 #endif
@@ -137,6 +138,7 @@ static void show_stated(void)
 	STATED(thread_next, thread_state.next);
 	STATED(thread_interpreter, thread_state.interp);
 	STATED(thread_id, thread_state.thread_id);
+	STATED(thread_chunk, thread_state.datastack_chunk);
 	STATED(thread_frame, thread_state.current_frame);
 	STATED(frame_previous, interpreter_frame.previous);
 	STATED(frame_code, interpreter_frame.executable);

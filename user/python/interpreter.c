@@ -101,7 +101,9 @@ struct interpreter *interpreter_open(struct binary *binary, GError **error)
 	interpreter->binary = binary;
 	if (find_layout(interpreter, error) && check_layout(interpreter, error))
 		return g_steal_pointer(&interpreter);
-	g_prefix_error(error, "btprof reads CPython " PYTHON_SUPPORTED_VERSIONS ", but not %s: ",
+	g_prefix_error(error,
+		       "the Python frames of %s cannot be read (CPython " PYTHON_SUPPORTED_VERSIONS
+		       " can): ",
 		       binary_path(binary));
 	return NULL;
 }

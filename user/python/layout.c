@@ -98,7 +98,8 @@ static const struct python_opcode opcodes_3_15[] = {
 #define STATED(thread, id, frame, code) { \
 	.runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72, \
 	.thread_next = (thread), .thread_interpreter = (thread) + 8, .thread_frame = (thread) + 16, \
-	.thread_id = (id), .frame_previous = (frame), .frame_code = (frame) + 8, \
+	.thread_id = (id), .thread_chunk = (id) + 16, \
+	.frame_previous = (frame), .frame_code = (frame) + 8, \
 	.frame_instruction = (frame) + 16, .frame_owner = (frame) + 32, \
 	.code_file = (code), .code_lines = (code) + 24, .code_first_line = (code) + 32 }
 
@@ -121,7 +122,7 @@ static const struct python_layout layouts[] = {
 	  .first_unused = 181, .last_unused = 254,
 	  .at = { OBJECTS(16, 32, 56), FROM_3_11(16), .string_kind_bit = 2,
 		  .runtime_interpreters = 40, .interpreter_threads = 16,
-		  .thread_id = 152, .thread_frame = 56, .cframe_frame = 8 + 1,
+		  .thread_id = 152, .thread_chunk = 296, .thread_frame = 56, .cframe_frame = 8 + 1,
 		  .frame_globals = 8, .frame_code = 32, .frame_previous = 48,
 		  .frame_is_entry = 68, .frame_owner = 69,
 		  .code_first_line = 72, .code_first_traceable = 168, .code_instructions = 184 } },
@@ -129,7 +130,7 @@ static const struct python_layout layouts[] = {
 	  .first_unused = 177, .last_unused = 236,
 	  .at = { FROM_3_12(16), .string_kind_bit = 2, .frame_owner = 70,
 		  .runtime_interpreters = 40, .interpreter_threads = 72,
-		  .thread_id = 136, .thread_frame = 56, .cframe_frame = 0 + 1,
+		  .thread_id = 136, .thread_chunk = 232, .thread_frame = 56, .cframe_frame = 0 + 1,
 		  .code_first_traceable = 176, .code_instructions = 192 } },
 	{ VERSION_3_13, .code_size = 200,
 	  .at = { FROM_3_12(16), .string_kind_bit = 2, .frame_owner = 70,

@@ -173,14 +173,28 @@ static bool check(void *self, struct image *const *images, size_t count, GError 
 	return traceable || !python->refusal || fail(error, "no Python function can be traced");
 }
 
+static bool maps_greenlet(const struct image *image)
+{
+	for (guint i = 0; i < image->mappings->len; i++) {
+		const struct object *object =
+			g_array_index(image->mappings, struct mapping, i).object;
+		if (object && strstr(object->path, "/_greenlet."))
+			return true;
+	}
+	return false;
+}
+
 static bool image_changed(void *self, struct image *image, GError **error)
 {
 	struct python *python = self;
 	struct python_process *process = discover(python, image);
 	/* After an exec, the pid's entry is that of the program before. */
-	if (!process)
+	if (!process) {
 		bpf_map_delete_elem(python->runtimes_map, &image->pid);
-	return !process || python_calls_attach(python->calls, process, error);
+		return true;
+	}
+	process->has_greenlets = maps_greenlet(image);
+	return python_calls_attach(python->calls, process, error);
 }
 
 static void window_begins(void *self)
@@ -203,11 +217,13 @@ static void take_record(void *self, struct image *image, const struct record *re
 	struct python *python = self;
 	/* A forked child writes records before it is told of, and may end without that. */
 	struct python_process *process = discover(python, image);
+	if (!process)
+		return;
 	if (record->kind == RECORD_PYTHON_STACK)
-		python_stacks_take(python, (const struct python_chunk *)record);
-	else if (process && record->kind == RECORD_PYTHON_NAME)
+		python_stacks_take(python, process, (const struct python_chunk *)record);
+	else if (record->kind == RECORD_PYTHON_NAME)
 		take_piece(python, process, (const struct python_piece *)record);
-	else if (process)
+	else
 		python_calls_take(python->calls, process, record, size);
 }
 

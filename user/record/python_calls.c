@@ -235,6 +235,7 @@ void python_calls_take(struct python_calls *calls, struct python_process *proces
 	}
 	const struct python_call *call = (const struct python_call *)record;
 	struct hit hit = { process->image, record, call->sp, .token = call->token };
+	python_process_follow_fiber(process, record, call->fiber);
 	pairing_charge(calls->recording->pairing, process->image, record, call->unreported);
 	if (calls->budget)
 		budget_charge(calls->budget, BUDGET_ACCOUNT, record->tid, call->unreported);

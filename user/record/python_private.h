@@ -23,4 +23,5 @@ static inline struct python_process *python_process_of(struct python *python, st
 void python_refuse(struct python *python, GError *cause);
 
 GHashTable *python_stacks_create(void);
-void python_stacks_take(struct python *python, const struct python_chunk *chunk);
+void python_stacks_take(struct python *python, struct python_process *process,
+			const struct python_chunk *chunk);

@@ -2,6 +2,7 @@
 
 #include "python/names.h"
 #include "python/tables.h"
+#include "record/pairing.h"
 #include "record/programs.h"
 #include "record/python_memory.h"
 #include "record/source_lines.h"
@@ -47,9 +48,25 @@ void python_process_destroy(struct python_process *process)
 	g_ptr_array_unref(process->codes);
 	id_map_clear(&process->code_index);
 	id_map_clear(&process->open_calls);
+	id_map_clear(&process->fibers);
 	g_free(process->source_path);
 	g_strfreev(process->source);
 	g_free(process);
+}
+
+void python_process_follow_fiber(struct python_process *process, const struct record *record,
+				 uint32_t fiber)
+{
+	if (!process->has_greenlets || !fiber)
+		return;
+	uint32_t *last = id_map_slot(&process->fibers, record->tid);
+	if (*last && *last != fiber) {
+		struct hit hit = { process->image, record, (uint64_t)*last << PYTHON_FIBER_SHIFT };
+		pairing_suspend(process->recording->pairing, &hit);
+		hit.frame = (uint64_t)fiber << PYTHON_FIBER_SHIFT;
+		pairing_resume(process->recording->pairing, &hit);
+	}
+	*last = fiber;
 }
 
 static char *const *source_of(struct python_process *process, const char *path)

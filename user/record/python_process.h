@@ -39,6 +39,8 @@ struct python_process {
 	GPtrArray *codes;	  /* struct python_code */
 	struct id_map code_index; /* by id, from 1 */
 	struct id_map open_calls;
+	struct id_map fibers; /* by thread id: the greenlet that it was last seen in */
+	bool has_greenlets;
 	struct probe_set *probes;
 	/* The source file that was read last. */
 	char *source_path;
@@ -48,6 +50,10 @@ struct python_process {
 struct python_process *python_process_create(struct recording *recording, struct image *image,
 					     struct python_build *build, int codes_map);
 void python_process_destroy(struct python_process *process);
+
+/* Follows the record's thread into another greenlet, if it has switched. */
+void python_process_follow_fiber(struct python_process *process, const struct record *record,
+				 uint32_t fiber);
 
 /* Returns the code object if this piece ends a description of it. Give a verdict then. */
 struct python_code *python_process_take_piece(struct python_process *process,

@@ -1,9 +1,8 @@
 #include "record/python_selection.h"
 
+#include "base/near_names.h"
 #include "python/names.h"
 #include "record/pairing.h"
-
-#define MOST_SUGGESTIONS 3
 
 struct python_selection {
 	struct recording *recording;
@@ -167,6 +166,12 @@ static char *describe_unmatched(const struct python_selection *selection,
 {
 	GString *text = g_string_new(NULL);
 	g_string_printf(text, "no Python function that was called matches %s", pattern->text);
+	struct near_names near = { 0 };
+	GHashTableIter names;
+	g_hash_table_iter_init(&names, selection->names);
+	for (void *name; g_hash_table_iter_next(&names, &name, NULL);)
+		near_names_add(&near, name_distance(pattern->name, name), name);
+	near_names_finish(&near, text, "");
 	return g_string_free(text, false);
 }
 

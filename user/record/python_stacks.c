@@ -46,8 +46,10 @@ static struct waiting_stack *waiting_stack_of(struct python *python, uint32_t ti
 	return stack;
 }
 
-void python_stacks_take(struct python *python, const struct python_chunk *chunk)
+void python_stacks_take(struct python *python, struct python_process *process,
+			const struct python_chunk *chunk)
 {
+	python_process_follow_fiber(process, &chunk->header, chunk->fiber);
 	struct waiting_stack *stack =
 		waiting_stack_of(python, chunk->header.tid, chunk->header.site);
 	if (chunk->header.flags & PYTHON_CHUNK_FIRST)
