@@ -12,7 +12,9 @@ struct thread {
 	__u64 began;   /* when the present hit began, or last wrote a record */
 	__u64 unreported;
 	__u64 ids;
-	struct python_place place;
+	__u64 birth; /* unlike its id, never that of an earlier thread */
+	__u64 open;  /* how many of open_calls are its own */
+	struct python_thread found;
 	struct python_call call;
 };
 
@@ -24,15 +26,15 @@ struct {
 } threads SEC(".maps");
 
 struct call_key {
-	__u64 ids, token;
+	__u64 birth, token;
 };
 
-/* The wanted calls that are open. A thread that is killed leaves its own behind, hence LRU. */
+/* Whether a wanted call is open. Keys recur, so they stay until newer ones push them out. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1 << 16);
 	__type(key, struct call_key);
-	__type(value, __u8);
+	__type(value, bool);
 } open_calls SEC(".maps");
 
 /* Writes thread->call, with the time that the lookups for it took. */
@@ -52,7 +54,7 @@ __noinline bool send_call(struct thread *thread, enum python_site_kind kind, __u
 	call->header.flags = flags;
 	call->token = thread->call.token;
 	call->sp = thread->call.sp;
-	call->fiber = thread->place.fiber;
+	call->fiber = thread->found.fiber;
 	call->frame = thread->call.frame;
 	call->caller = thread->call.caller;
 	call->unreported = thread->unreported + (call->header.time - thread->began);
@@ -64,8 +66,8 @@ __noinline bool send_call(struct thread *thread, enum python_site_kind kind, __u
 
 static __always_inline struct call_key key_of(const struct thread *thread, __u64 caller)
 {
-	return (struct call_key){ thread->ids,
-				  python_mix(caller, (__u64)thread->place.fiber << 32) | 1 };
+	return (struct call_key){ thread->birth,
+				  python_mix(caller, (__u64)thread->found.fiber << 32) | 1 };
 }
 
 /* Reads the frame into thread->call if its code is wanted, or has had no verdict yet. */
@@ -88,10 +90,14 @@ __noinline int open_call(const struct python_runtime *runtime, struct thread *th
 {
 	if (!runtime || !thread)
 		return 0;
+	python_current_fiber(runtime, &thread->found);
 	struct call_key key = key_of(thread, caller);
-	__u8 open = true;
-	if (!bpf_map_lookup_elem(&open_calls, &key))
-		bpf_map_update_elem(&open_calls, &key, &open, BPF_ANY);
+	bool yes = true, *is_open = bpf_map_lookup_elem(&open_calls, &key);
+	thread->open += !is_open || !*is_open;
+	if (is_open)
+		*is_open = true;
+	else
+		bpf_map_update_elem(&open_calls, &key, &yes, BPF_ANY);
 	thread->call.token = key.token;
 	thread->call.caller.code = 0;
 	if (caller && python_frame_owner(runtime, caller) >= PYTHON_OWNED_BY_C)
@@ -107,9 +113,11 @@ __noinline int close_call(struct thread *thread, __u64 caller, __u32 flags)
 	if (!thread)
 		return 0;
 	struct call_key key = key_of(thread, caller);
-	if (!bpf_map_lookup_elem(&open_calls, &key))
+	bool *is_open = bpf_map_lookup_elem(&open_calls, &key);
+	if (!is_open || !*is_open)
 		return 0;
-	bpf_map_delete_elem(&open_calls, &key);
+	*is_open = false;
+	thread->open--;
 	thread->call.token = key.token;
 	send_call(thread, PYTHON_LEFT, flags);
 	return 0;
@@ -119,8 +127,9 @@ __noinline int close_call(struct thread *thread, __u64 caller, __u32 flags)
 __noinline int exception_reached(const struct python_runtime *runtime, struct thread *thread,
 				 __u64 frame, enum python_site_kind kind)
 {
-	if (!runtime)
+	if (!runtime || !thread)
 		return 0;
+	python_current_fiber(runtime, &thread->found);
 	close_call(thread, frame, PYTHON_CALL_UNWOUND);
 	if (!read_if_wanted(runtime, thread, frame, python_frame_code(runtime, frame)))
 		return 0;
@@ -130,6 +139,20 @@ __noinline int exception_reached(const struct python_runtime *runtime, struct th
 	return 0;
 }
 
+/* The state is the one of the last entry, unless the thread has left a subinterpreter since. */
+static __always_inline void frame_ends(const struct python_runtime *runtime, struct thread *thread,
+				       enum python_site_kind kind)
+{
+	__u64 frame = python_thread_frame(runtime, thread->found.state)
+			      ?: python_current_frame(runtime, &thread->found);
+	python_current_fiber(runtime, &thread->found);
+	if (kind == PYTHON_LEAVING) {
+		close_call(thread, frame, PYTHON_CALL_UNWOUND);
+		frame = python_word(frame + runtime->at.frame_previous);
+	}
+	close_call(thread, frame, 0);
+}
+
 /* Deals with a hit, but for the record of an entry: true if one is due. */
 __noinline bool handle_hit(const struct python_runtime *runtime, struct thread *thread,
 			   enum python_site_kind kind, __u64 argument)
@@ -137,10 +160,14 @@ __noinline bool handle_hit(const struct python_runtime *runtime, struct thread *
 	if (!runtime || !thread)
 		return false;
 	const struct python_offsets *at = &runtime->at;
-	python_current_place(runtime, thread->ids, &thread->place);
-	__u64 frame = thread->place.frame;
 	__u64 entered = thread->entered;
 	thread->entered = 0;
+	if (kind == PYTHON_LEAVING || kind == PYTHON_LEFT) {
+		if (thread->open)
+			frame_ends(runtime, thread, kind);
+		return false;
+	}
+	__u64 frame = python_current_frame(runtime, &thread->found);
 	switch (kind) {
 	case PYTHON_EVALUATE:
 		if (!read_if_wanted(runtime, thread, argument,
@@ -157,13 +184,6 @@ __noinline bool handle_hit(const struct python_runtime *runtime, struct thread *
 		open_call(runtime, thread, python_word(frame + at->frame_previous));
 		return true;
 	}
-	case PYTHON_LEAVING:
-		close_call(thread, frame, PYTHON_CALL_UNWOUND);
-		close_call(thread, python_word(frame + at->frame_previous), 0);
-		return false;
-	case PYTHON_LEFT:
-		close_call(thread, frame, 0);
-		return false;
 	case PYTHON_EXCEPTION:
 		/* Cython adds frames of its own making to tracebacks. */
 		if (python_word(argument + at->frame_object_frame) == frame)
@@ -207,6 +227,7 @@ int on_python_probe(struct pt_regs *regs)
 	}
 	thread->began = began;
 	thread->ids = ids;
+	thread->birth = thread->birth ?: python_mix(began, ids);
 	thread->call.sp = PT_REGS_SP(regs) + (payload >> PYTHON_SITE_PUSHED_SHIFT);
 	thread->unreported += cost_before;
 	enum python_site_kind kind = payload & PYTHON_SITE_KIND;

@@ -9,7 +9,6 @@
 #define python_loop(limit, step, context) bpf_loop(limit, step, context, 0)
 #include "python_readers.h"
 
-#define PYTHON_THREAD_SLOTS 4096
 #define PYTHON_MAX_STACK_CHUNKS 16
 #define PF_FORKNOEXEC 0x40
 
@@ -25,13 +24,12 @@ struct {
 	__type(value, struct python_runtime);
 } shared_python_processes SEC(".maps");
 
-/* The thread state last found, by thread id. A guess that is checked at each use. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, PYTHON_THREAD_SLOTS);
-	__type(key, __u32);
-	__type(value, __u64);
-} shared_python_threads SEC(".maps");
+/* What was last found of a thread: a guess that is checked at each use. */
+struct python_thread {
+	__u64 state, interpreter;
+	__u64 chunk;
+	__u32 fiber;
+};
 
 /* A forked child runs its parent's interpreter before btprof has heard of it. */
 static __always_inline struct python_runtime *python_current_runtime(struct shared_state *state,
@@ -48,16 +46,9 @@ static __always_inline struct python_runtime *python_current_runtime(struct shar
 	return bpf_map_lookup_elem(&shared_python_processes, &pid);
 }
 
-/* Where a thread is. */
-struct python_place {
-	__u64 frame; /* its innermost, or 0 */
-	__u32 fiber; /* differs between greenlets, from 3.11 */
-};
-
 /* Each greenlet keeps its frames in a list of chunks of its own, whose first lasts as it does. */
-static __always_inline __u32 python_thread_fiber(const struct python_runtime *runtime, __u64 thread)
+static __always_inline __u32 python_first_chunk(const struct python_runtime *runtime, __u64 chunk)
 {
-	__u64 chunk = runtime->at.thread_chunk ? python_word(thread + runtime->at.thread_chunk) : 0;
 	__u64 first = 0;
 #pragma nounroll
 	for (int i = 0; chunk && i < PYTHON_MAX_STACK_CHUNKS; i++) {
@@ -67,27 +58,38 @@ static __always_inline __u32 python_thread_fiber(const struct python_runtime *ru
 	return first >> PYTHON_FIBER_SHIFT;
 }
 
-/*
- * The thread's state is found by its id, because CPython's own pointers to the current state are
- * cleared while a thread waits for the GIL or for I/O.
- */
-__noinline int python_current_place(const struct python_runtime *runtime, __u32 tid,
-				    struct python_place *place)
+/* Tells greenlets apart, from 3.11. */
+__noinline __u32 python_current_fiber(const struct python_runtime *runtime,
+				      struct python_thread *thread)
 {
-	__u32 slot = tid % PYTHON_THREAD_SLOTS;
-	__u64 *guess = bpf_map_lookup_elem(&shared_python_threads, &slot);
-	if (!runtime || !guess || !place)
+	if (!runtime || !thread || !runtime->at.thread_chunk)
 		return 0;
-	__u64 thread = *guess, pointer = TASK_THREAD_POINTER(bpf_get_current_task_btf());
-	bool likely = thread && python_thread_is(runtime, thread, pointer) &&
-		      python_word(thread + runtime->at.thread_interpreter) ==
-			      python_word(runtime->address + runtime->at.runtime_interpreters);
-	/* A state that has been freed had no frame left. */
-	place->frame = likely ? python_thread_frame(runtime, thread) : 0;
-	if (!place->frame) {
-		*guess = thread = python_search_thread(runtime, pointer);
-		place->frame = thread ? python_thread_frame(runtime, thread) : 0;
+	__u64 chunk = python_word(thread->state + runtime->at.thread_chunk);
+	if (chunk != thread->chunk) {
+		thread->chunk = chunk;
+		thread->fiber = python_first_chunk(runtime, chunk);
 	}
-	place->fiber = thread ? python_thread_fiber(runtime, thread) : 0;
-	return 0;
+	return thread->fiber;
+}
+
+/*
+ * The current thread's innermost frame, or 0. Its state is found by its id, because CPython's own
+ * pointers to the current state are cleared while a thread waits for the GIL or for I/O.
+ */
+__noinline __u64 python_current_frame(const struct python_runtime *runtime,
+				      struct python_thread *thread)
+{
+	if (!runtime || !thread)
+		return 0;
+	__u64 pointer = TASK_THREAD_POINTER(bpf_get_current_task_btf());
+	__u64 newest = python_word(runtime->address + runtime->at.runtime_interpreters);
+	if (thread->interpreter == newest && python_thread_is(runtime, thread->state, pointer)) {
+		/* A state that has been freed had no frame left. */
+		__u64 frame = python_thread_frame(runtime, thread->state);
+		if (frame)
+			return frame;
+	}
+	__u64 state = thread->state = python_search_thread(runtime, pointer);
+	thread->interpreter = python_word(state + runtime->at.thread_interpreter);
+	return state ? python_thread_frame(runtime, state) : 0;
 }
