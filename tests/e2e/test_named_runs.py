@@ -29,7 +29,8 @@ def test_names_are_filled_in_and_folders_made(service):
 
 @pytest.mark.parametrize("name", ["w-{time}.csv", "w.csv"])
 def test_no_call_is_lost_between_windows(service, name):
-    with Recording("-p", service.pid, "-f", "job_flood,leaf", "--every", "100ms", "-o", name, "-q") as recording:
+    with Recording("-p", service.pid, "-f", "job_flood,leaf", "--every", "100ms",
+                   "-o", name, "-q") as recording:
         floods = 0
         while len(list(Path().glob("w-*.csv"))) < 5:
             service.do("flood 3000")
@@ -87,8 +88,8 @@ def test_only_the_owner_can_use_the_socket(service):
     os.chmod(".", 0o755)
     with Controlled("-p", service.pid, "-f", "branch"), open(BTPROF, "rb") as binary:
         os.chmod("socket", 0o666)
-        refused = run(f"/proc/self/fd/{binary.fileno()}", "control", "socket", "start", "x", user=65534,
-                      pass_fds=[binary.fileno()])
+        refused = run(f"/proc/self/fd/{binary.fileno()}", "control", "socket", "start", "x",
+                      user=65534, pass_fds=[binary.fileno()])
         assert refused.returncode == 1 and "refused" in refused.stderr
         assert "no run" in run(BTPROF, "control", "socket", "stop").stderr
 

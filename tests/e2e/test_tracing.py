@@ -22,10 +22,12 @@ def test_counts_equal_those_of_redis():
     with redis_server() as redis:
         with Recording("-p", redis.pid, "-f", "getCommand,setCommand,processCommand", "-o", "t.csv",
                        "-o", "t.callgrind") as recording:
-            checked("redis-benchmark", "-p", redis.port, "-q", "-P", 16, "-n", 50000, "-t", "set,get")
+            checked("redis-benchmark", "-p", redis.port, "-q", "-P", 16, "-n", 50000,
+                    "-t", "set,get")
             said = recording.stop()
         statistics = checked("redis-cli", "-p", redis.port, "INFO", "commandstats").stdout
-    calls = {name: int(count) for name, count in re.findall(r"cmdstat_(\S+):calls=(\d+)", statistics)}
+    calls = {name: int(count)
+             for name, count in re.findall(r"cmdstat_(\S+):calls=(\d+)", statistics)}
     assert calls["get"] >= 50000
     assert counts("getCommand", "setCommand", "processCommand") == [
         calls["get"], calls["set"], sum(calls.values())]
@@ -51,22 +53,24 @@ def test_every_thread_is_counted(service, environment):
     assert row["min_ns"] <= row["p50_ns"] <= row["p90_ns"] <= row["p99_ns"] <= row["max_ns"]
 
 
-@pytest.mark.parametrize("flags", [["-no-pie"], ["-static"], ["-static-pie"], ["-fcf-protection"], ["-O0"]],
-                         ids=" ".join)
+@pytest.mark.parametrize("flags", [["-no-pie"], ["-static"], ["-static-pie"],
+                                   ["-fcf-protection"], ["-O0"]], ids=" ".join)
 def test_each_kind_of_executable(build, flags):
     with Service(build("service.c", *flags)) as service:
-        with Recording("-p", service.pid, "-f", "job_*, short = service:leaf", "-x", "job_hang", "--budget", "none",
-                       "-o", "t.csv") as recording:
+        with Recording("-p", service.pid, "-f", "job_*, short = service:leaf", "-x", "job_hang",
+                       "--budget", "none", "-o", "t.csv") as recording:
             service.do("flood 50")
             recording.stop()
     assert counts("job_flood", "short", "job_sleep") == [1, 100, 0]
     assert not Table("t.csv").named("job_hang")
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "exit", "-d"], ids=str)
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "exit", "-d"],
+                         ids=str)
 def test_every_ending_leaves_whole_files(service, ending):
     duration = ["-d", "2s"] if ending == "-d" else []
-    with Recording("-p", service.pid, "-f", FLOOD, "-o", "t.csv", "-o", "t.json", *duration) as recording:
+    with Recording("-p", service.pid, "-f", FLOOD, "-o", "t.csv", "-o", "t.json",
+                   *duration) as recording:
         service.do("flood 10")
         if ending == "exit":
             service.finish()

@@ -10,6 +10,7 @@
 #include "record/call_links.h"
 #include "record/call_planning.h"
 #include "record/programs.h"
+#include "target/procfs.h"
 
 #include <bpf/bpf.h>
 
@@ -69,10 +70,8 @@ static bool is_hold(void *self, uint32_t tid)
 
 static uint64_t read_cpu_wait(uint32_t tid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/schedstat", tid, tid);
-	g_autofree char *text = NULL;
-	const char *second =
-		g_file_get_contents(path, &text, NULL, NULL) ? strchr(text, ' ') : NULL;
+	g_autofree char *text = proc_read(tid, "schedstat", NULL);
+const char *second = text ? strchr(text, ' ') : NULL;
 	return second ? g_ascii_strtoull(second, NULL, 10) : 0;
 }
 

@@ -84,7 +84,7 @@ static bool set_up(struct programs *programs, GError **error)
 	if (!getrlimit(RLIMIT_NOFILE, &descriptors) && descriptors.rlim_cur < FEWEST_DESCRIPTORS)
 		return fail(error, "too few file descriptors: raise `ulimit -n` to %d or more",
 			    FEWEST_DESCRIPTORS);
-	if (!create_state(programs, error))
+	if (!create_state(programs, error) || !programs->state)
 		return false;
 	programs->rings = rings_create(error);
 	if (!programs->rings)
