@@ -202,6 +202,7 @@ int on_heap_probe(struct pt_regs *regs)
 		call->owed = bpf_ktime_get_ns() - began;
 		return 0;
 	}
+	uninterrupted_begin();
 	struct heap_record *record = record_reserve(state, ids, RECORD_FREE, sizeof *record);
 	if (record) {
 		record->header.site = told;
@@ -209,5 +210,6 @@ int on_heap_probe(struct pt_regs *regs)
 		record->size = call->length;
 		record_submit(record);
 	}
+	uninterrupted_end();
 	return 0;
 }

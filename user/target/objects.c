@@ -198,7 +198,10 @@ static struct file *open_file(struct objects *objects, const struct image *image
 	if (file)
 		return file;
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", place);
-	file = add_file(objects, image, region->path, open(link, O_RDONLY | O_CLOEXEC));
+	int fd = open(link, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return NULL;
+	file = add_file(objects, image, region->path, fd);
 	file->stat = stat;
 	if (pread(file->fd, &file->elf_class, 1, EI_CLASS) != 1)
 		file->elf_class = ELFCLASSNONE;

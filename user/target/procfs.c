@@ -186,6 +186,14 @@ GArray *proc_regions(uint32_t tid)
 	return regions;
 }
 
+bool proc_is_readable(void)
+{
+	/* Nothing here has more than two files open at once. */
+	AUTO_CLOSE int first = open("/proc", O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int second = open("/proc", O_PATH | O_CLOEXEC);
+	return first >= 0 && second >= 0;
+}
+
 bool proc_is_ours(void)
 {
 	g_autofree char *self = g_file_read_link("/proc/self", NULL);

@@ -44,5 +44,7 @@ GArray *proc_threads(uint32_t pid);
 uint32_t proc_live_thread(uint32_t pid);
 /* Of struct region, by address; NULL, with errno, if they cannot be read. */
 GArray *proc_regions(uint32_t tid);
+/* False while btprof is out of file descriptors, when every task looks as if it had gone. */
+bool proc_is_readable(void);
 /* Whether /proc numbers processes as btprof's own PID namespace does. */
 bool proc_is_ours(void);

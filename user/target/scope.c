@@ -287,7 +287,7 @@ static bool was_notified(const struct scope *scope)
 void scope_sweep(struct scope *scope)
 {
 	uint64_t now = monotonic_now();
-	if (!was_notified(scope) && now < scope->next_sweep)
+	if ((!was_notified(scope) && now < scope->next_sweep) || !proc_is_readable())
 		return;
 	if (scope->kind == TARGET_CGROUP) {
 		sweep_cgroup(scope, now);

@@ -23,6 +23,7 @@ struct target {
 	struct census *census;
 	struct scope *scope;
 	struct target_listener listener;
+	bool must_rescan;
 	bool telling; /* the listener is running, and images must not change under it */
 
 	uint64_t resident_bytes, resident_due;
@@ -252,7 +253,9 @@ void target_poll(struct target *target)
 	struct epoll_event ready[64];
 	epoll_wait(target->poller, ready, G_N_ELEMENTS(ready), 0);
 	census_catch_up(target->census, UINT64_MAX);
-	if (sideband_take_loss(target->sideband)) {
+	target->must_rescan |= sideband_take_loss(target->sideband);
+	if (target->must_rescan && proc_is_readable()) {
+		target->must_rescan = false;
 		notices_note(target->notices, "processes came and went faster than btprof could "
 					      "follow: some short-lived ones are missing");
 		scope_rescan(target->scope);
