@@ -231,7 +231,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table_and_its_views_read_as_expected),
 		cmocka_unit_test(many_idle_functions_take_one_line),
-cmocka_unit_test(a_slow_call_is_explained),
+		cmocka_unit_test(a_slow_call_is_explained),
 		cmocka_unit_test(a_slow_call_may_outlast_the_log),
 		cmocka_unit_test(lines_and_memory_show_their_source),
 		cmocka_unit_test(long_and_wide_names_fit_80_columns),

@@ -43,7 +43,7 @@ void comparison_write_text(struct output *output, const struct comparison *compa
 	page_heading(&page, "%s%s by run, with the change from %s", column->name,
 		     column->sampled ? " (sampled)" : "", (char *)comparison->labels->pdata[0]);
 	page_grid(&page, 0, grid);
-	page_hidden(&page, comparison->rows->len - shown, "functions");
+	page_hidden(&page, comparison->rows->len - shown, "function");
 	g_string_append_c(page.text, '\n');
 	page_paragraph(&page, 0, STYLE_DIM, "~ marks a change that is within the noise.");
 	output_bytes(output, page.text->str, page.text->len);

@@ -184,11 +184,11 @@ void page_heading(struct page *page, const char *format, ...)
 	wrap(page, 0, STYLE_BOLD, text);
 }
 
-void page_hidden(struct page *page, uint32_t hidden, const char *things)
+void page_hidden(struct page *page, uint32_t hidden, const char *thing)
 {
 	if (hidden)
-		page_paragraph(page, 0, STYLE_DIM, "... and %u more %s (--top N shows N)", hidden,
-			       things);
+		page_paragraph(page, 0, STYLE_DIM, "... and %u more %s%s (--top N shows N)", hidden,
+			       thing, plural(hidden));
 }
 
 struct grid_column {
@@ -322,6 +322,24 @@ static void append_label(struct page *page, const struct label *label, int room)
 	}
 }
 
+/* Source text is never cut: it begins on the row if that has no name, and goes on below. */
+static void append_source(struct page *page, const struct label *label, int left)
+{
+	const char *text = label->source;
+	int room = MAX(page->width - left, LEAST_NAME_WIDTH);
+	if (!*label->name && !*label->place) {
+		const char *end = text_fit(text, room);
+		g_string_append_len(page->text, text, end - text);
+		text = end;
+	}
+	for (end_line(page); *text; end_line(page)) {
+		const char *end = text_fit(text, room - 2);
+		pad(page, left + 2);
+		g_string_append_len(page->text, text, end - text);
+		text = end;
+	}
+}
+
 static int figures_width(const struct grid *grid, int gap)
 {
 	int width = 0;
@@ -366,11 +384,7 @@ void page_grid(struct page *page, int indent, const struct grid *grid)
 			append_figures(page, grid,
 				       (char **)grid->cells->pdata + row * grid->columns->len, gap);
 		append_label(page, label, page->width - left);
-		end_line(page);
-		if (*label->source) {
-			g_autofree char *source = cut_at_end(label->source, page->width - left - 2);
-			wrap(page, left + 2, STYLE_PLAIN, source);
-		}
+		append_source(page, label, left);
 		int note_indent = MIN(left + 2, page->width - text_width(label->note));
 		wrap(page, MAX(note_indent, indent + 4), STYLE_WARNING, label->note);
 	}

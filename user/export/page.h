@@ -52,7 +52,7 @@ void page_paragraph(struct page *page, int indent, enum style style, const char 
 void page_heading(struct page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Says how many rows of a list were left out, if any were. */
-void page_hidden(struct page *page, uint32_t hidden, const char *things);
+void page_hidden(struct page *page, uint32_t hidden, const char *thing);
 
 /* Figures, aligned right, then one label that takes the rest of the line. */
 struct grid;
@@ -62,7 +62,7 @@ struct label {
 	const char *name;   /* shortened as a function's name is, unless verbatim */
 	const char *place;  /* left out if there is no room */
 	const char *note;   /* on lines of its own */
-	const char *source; /* on a line of its own */
+	const char *source; /* a line of code, shown whole */
 	bool verbatim;	    /* cut at its end */
 };
 

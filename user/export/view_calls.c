@@ -140,9 +140,10 @@ void view_tree(const struct view *view, uint32_t root, int indent)
 	add_tree_rows(&tree);
 	page_grid(view->page, indent, grid);
 	if (!root)
-		page_hidden(view->page, hidden, "call paths");
+		page_hidden(view->page, hidden, "call path");
 	else if (hidden)
-		page_paragraph(view->page, indent, STYLE_DIM, "... and %u more call paths", hidden);
+		page_paragraph(view->page, indent, STYLE_DIM, "... and %u more call path%s", hidden,
+			       plural(hidden));
 }
 
 static int costliest_first(const void *one, const void *other)
@@ -208,7 +209,7 @@ void view_callers(const struct view *view, const struct function_profile *row)
 		return;
 	heading_for(view, "Callers and callees of", row);
 	page_grid(view->page, 0, grid);
-	page_hidden(view->page, hidden, "call sites");
+	page_hidden(view->page, hidden, "call site");
 }
 
 static char *bar(const struct page *page, uint64_t count, uint64_t most)

@@ -12,8 +12,9 @@ struct listing {
 	const struct function_profile *row;
 	const struct function *function;
 	struct grid *grid;
-	uint64_t time; /* that shares are of */
-	size_t indent; /* of the function's first line */
+	uint64_t time;	  /* that shares are of */
+	size_t indent;	  /* of the function's first line */
+	size_t narrowing; /* what deeper indents are divided by */
 };
 
 static uint64_t time_of(const uint64_t *costs)
@@ -35,13 +36,15 @@ static void add_line(const struct listing *listing, const struct line_profile *l
 	else
 		grid_cell(grid, "LINE", "?");
 	const char *text = catalog_source_text(listing->catalog, line->file, line->line);
-	if (text)
-		text += MIN(strspn(text, " "), listing->indent);
+	if (text) {
+		size_t spaces = strspn(text, " "), own = spaces - MIN(spaces, listing->indent);
+		text += spaces - own / listing->narrowing;
+	}
 	g_autofree char *place =
 		line->file == listing->function->file
 			? NULL
 			: source_place(listing->catalog, line->function, line->file, line->line);
-	grid_label(grid, (struct label){ .name = text, .place = place, .verbatim = true });
+	grid_label(grid, (struct label){ .place = place, .source = text });
 }
 
 static const char *own_text(const struct listing *listing, uint32_t line)
@@ -75,6 +78,16 @@ static uint32_t end_of_function(const struct listing *listing, uint32_t line)
 		end = first ? line + 1 : end;
 	}
 	return end;
+}
+
+/* Indents of 8 would leave little room beside the figures. */
+static size_t narrowing_of(const struct listing *listing)
+{
+	const char *text;
+	for (uint32_t line = listing->function->line; (text = own_text(listing, line)); line++)
+		if (strspn(text, " ") > listing->indent)
+			return strspn(text, " ") - listing->indent == 8 ? 4 : 1;
+	return 1;
 }
 
 static bool has_costs(const struct line_profile *line)
@@ -130,6 +143,7 @@ static void view_function_lines(const struct view *view, const struct function_p
 	struct listing listing = { catalog, row, function, grid, time_of(row->total) };
 	const char *first = own_text(&listing, function->line);
 	listing.indent = first ? strspn(first, " ") : 0;
+	listing.narrowing = narrowing_of(&listing);
 	add_lines(&listing, lines, count);
 
 	g_autofree char *name = name_shortened(row->name, view->page->width / 2);

@@ -36,11 +36,15 @@ void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack
 	stack = without_kernel_frames(catalog, stack);
 	for (int frames = 0; stack && frames < STACK_FRAMES; frames++) {
 		const struct location *at = location_of(catalog, stack);
+		const char *name = function_of(catalog, stack)->name;
+		uint32_t repeats = 0;
+		for (; stack && location_of(catalog, stack) == at; repeats++)
+			stack = catalog_stack(catalog, stack)->caller;
+		g_autofree char *count = repeats > 1 ? g_strdup_printf("%u x ", repeats) : NULL;
 		g_autofree char *place = source_place(catalog, at->function, at->file, at->line);
-		grid_label(grid, (struct label){ .name = function_of(catalog, stack)->name,
-						 .place = place });
-		bool last = !strcmp(function_of(catalog, stack)->name, "main");
-		stack = last ? 0 : catalog_stack(catalog, stack)->caller;
+		grid_label(grid, (struct label){ count, name, place });
+		if (!strcmp(name, "main"))
+			stack = 0;
 	}
 	if (stack)
 		grid_label(grid, (struct label){ "..." });
@@ -136,21 +140,25 @@ void view_waits(const struct view *view)
 			     text_duration((double)profile->total[COST_WAIT]).text);
 	for (uint32_t i = 0; i < shown; i++)
 		view_waiting_stack(view, keyed_at(&groups, struct group, i));
-	page_hidden(view->page, count - shown, "stacks");
+	page_hidden(view->page, count - shown, "stack");
 	keyed_clear(&groups);
+}
+
+static bool is_standard_library(const struct function *function, const char *file)
+{
+	if (function->kind == FUNCTION_PYTHON)
+		return false;
+	return g_str_has_prefix(file, "/usr/include/") || g_str_has_prefix(file, "/usr/lib/") ||
+	       g_str_has_prefix(file, "/rustc/") || strstr(function->object, "/libc.so") ||
+	       strstr(function->object, "/libstdc++.so") || strstr(function->object, "/ld-linux") ||
+	       !strcmp(function->name, "_start");
 }
 
 /* strdup and std::vector allocate for their callers. */
 static bool allocates_for_caller(const struct catalog *catalog, uint32_t stack)
 {
-	const struct function *function = function_of(catalog, stack);
 	const char *file = location_of(catalog, stack)->file;
-	if (function->kind == FUNCTION_PYTHON)
-		return false;
-	return !*file || g_str_has_prefix(file, "/usr/include/") ||
-	       g_str_has_prefix(file, "/usr/lib/") || g_str_has_prefix(file, "/rustc/") ||
-	       strstr(function->object, "/libc.so") || strstr(function->object, "/libstdc++.so") ||
-	       strstr(function->object, "/ld-linux");
+	return !*file || is_standard_library(function_of(catalog, stack), file);
 }
 
 /* The innermost Python frame; or that of the program's own source; or simply the innermost. */
@@ -189,7 +197,7 @@ static void view_allocating_lines(const struct view *view, struct keyed *groups,
 					   .source = text ? text + strspn(text, " ") : NULL });
 	}
 	page_grid(view->page, 0, grid);
-	page_hidden(view->page, count - shown, "lines");
+	page_hidden(view->page, count - shown, "line");
 }
 
 static void view_allocating_functions(const struct view *view)
@@ -203,7 +211,11 @@ static void view_allocating_functions(const struct view *view)
 	uint32_t count = 0, limit = view->top ?: MEMORY_ROWS;
 	for (uint32_t i = 0; i < rows->len; i++) {
 		const struct function_profile *row = rows->pdata[i];
-		if (!row->total[COST_ALLOCATIONS] || count++ >= limit)
+		const struct function *function =
+			catalog_function(view->profile->catalog, row->function);
+		bool passes_on = !row->self[COST_ALLOCATIONS] &&
+				 is_standard_library(function, function->file);
+		if (!row->total[COST_ALLOCATIONS] || passes_on || count++ >= limit)
 			continue;
 		for (size_t column = 0; column < G_N_ELEMENTS(columns); column++)
 			grid_column(grid, view->profile, row, columns[column]);
@@ -211,7 +223,7 @@ static void view_allocating_functions(const struct view *view)
 	}
 	page_heading(view->page, "Allocated by function, callees included");
 	page_grid(view->page, 0, grid);
-	page_hidden(view->page, count - MIN(count, limit), "functions");
+	page_hidden(view->page, count - MIN(count, limit), "function");
 }
 
 void view_memory(const struct view *view)

@@ -47,7 +47,8 @@ static uint32_t idle_rows_left_out(const struct view *view)
 {
 	uint32_t count = 0;
 	for (uint32_t i = 0; i < view->profile->function_count; i++)
-		count += view->profile->functions[i].traced && !was_called(&view->profile->functions[i]);
+		count += view->profile->functions[i].traced &&
+			 !was_called(&view->profile->functions[i]);
 	return count > IDLE_ROWS && view->top != UINT32_MAX ? count : 0;
 }
 
@@ -63,7 +64,8 @@ static bool is_sampled_itself(const struct function_profile *row)
 
 GPtrArray *view_traced_rows(const struct view *view, uint32_t *hidden)
 {
-	return rows_that(view, view->sort, TRACED_ROWS, idle_rows_left_out(view) ? was_called : is_traced, hidden);
+	return rows_that(view, view->sort, TRACED_ROWS,
+			 idle_rows_left_out(view) ? was_called : is_traced, hidden);
 }
 
 static enum column sampled_order(const struct view *view)
@@ -114,8 +116,10 @@ void view_traced(const struct view *view)
 					       COLUMN_MEAN };
 	uint32_t hidden;
 	g_autoptr(GPtrArray) rows = view_traced_rows(view, &hidden);
-uint32_t idle = idle_rows_left_out(view);
-if (!rows->len && !idle) return; bool one_table = view->page->width >= ONE_TABLE_WIDTH;
+	uint32_t idle = idle_rows_left_out(view);
+	if (!rows->len && !idle)
+		return;
+	bool one_table = view->page->width >= ONE_TABLE_WIDTH;
 	g_autoptr(Grid) grid = grid_create("FUNCTION");
 	for (uint32_t i = 0; i < rows->len; i++) {
 		const struct function_profile *row = rows->pdata[i];
@@ -128,10 +132,11 @@ if (!rows->len && !idle) return; bool one_table = view->page->width >= ONE_TABLE
 	}
 	page_heading(view->page, "Traced calls");
 	page_grid(view->page, 0, grid);
-	page_hidden(view->page, hidden, "functions");
+	page_hidden(view->page, hidden, "function");
 	if (idle)
-page_paragraph(view->page, 0, STYLE_DIM, "%u traced functions were never called (--top 0 lists them)", idle);
-if (!one_table)
+		page_paragraph(view->page, 0, STYLE_DIM,
+			       "%u traced functions were never called (--top 0 lists them)", idle);
+	if (!one_table)
 		view_latencies(view, rows);
 }
 
@@ -155,7 +160,7 @@ void view_hotspots(const struct view *view)
 		     total[COST_SAMPLES], plural(total[COST_SAMPLES]),
 		     text_duration((double)total[COST_CPU]).text);
 	page_grid(view->page, 0, grid);
-	page_hidden(view->page, hidden, "functions");
+	page_hidden(view->page, hidden, "function");
 }
 
 struct thread {
@@ -199,7 +204,7 @@ static void view_threads(const struct view *whole, const struct thread_profiles 
 		view.top = view.top ?: SAMPLED_ROWS_BESIDE_TRACED;
 		view_hotspots(&view);
 	}
-	page_hidden(whole->page, threads->len - shown, "threads");
+	page_hidden(whole->page, threads->len - shown, "thread");
 }
 
 static void view_slow_calls(const struct view *view, const struct slow_calls *slow, bool list)
