@@ -126,8 +126,9 @@ def test_folded_stacks_and_flame_graph(run):
     for line in run.file("folded").read_text().splitlines():
         stack, weight = line.rsplit(" ", 1)
         leaves[stack.split(";")[-1]] += int(weight)
-    assert leaves == +sum((Counter({row["function"].lstrip("'").replace(";", ":"): row[column] or 0})
-                           for row in run.table.rows), Counter())
+    assert comparable({name.replace(":", ";"): weight for name, weight in leaves.items()}) == \
+        run.column(column)
+    assert sum(leaves.values()) == run.sum(column)
     for frame in ElementTree.parse(run.file("svg")).findall("./{*}g/{*}svg"):
         assert float(frame.get("x")[:-1]) + float(frame.get("width")[:-1]) <= 100.001
 

@@ -88,7 +88,7 @@ def test_a_file_survives_a_failed_or_killed_run():
 def test_a_replaced_file_keeps_its_permissions(export):
     Path("mine.csv").touch(0o640)
     assert export("mine.csv", "new.csv", umask=0o022).returncode == 0
-    assert [stat.S_IMODE(os.stat(name).st_mode) for name in ("mine.csv", "new.csv")] == [0o640, 0o644]
+    assert [os.stat(name).st_mode & 0o777 for name in ("mine.csv", "new.csv")] == [0o640, 0o644]
 
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
@@ -131,13 +131,15 @@ def test_a_full_disk_is_an_error_and_keeps_the_old_file(capture):
 
 
 def test_a_file_size_limit_is_an_error(export):
-    done = export("run.json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)))
+    done = export("run.json",
+                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)))
     assert (done.returncode, os.listdir()) == (1, []) and "File too large" in done.stderr
 
 
 def test_under_sudo_what_is_made_belongs_to_the_user(export):
     assert export("a/b/run.csv", env=SUDO).returncode == 0
-    owners = [(os.stat(name).st_uid, os.stat(name).st_gid) for name in (".", "a", "a/b", "a/b/run.csv")]
+    owners = [(os.stat(name).st_uid, os.stat(name).st_gid)
+              for name in (".", "a", "a/b", "a/b/run.csv")]
     assert owners == [(0, 0)] + [(USER, USER)] * 3
 
 

@@ -159,7 +159,7 @@ static bool end_at_entry(struct walk *walk, int entry, const struct stat *status
 		return fail(error, "will not write %s: it is a disk or a socket", walk->path);
 	if (faccessat(walk->place->folder, name, W_OK, AT_EACCESS))
 		return fail_walk(walk, errno, error);
-	if (status->st_uid == walk->invoker)
+	if (is_ours(status) || status->st_uid == walk->invoker)
 		walk->place->mode = (int)(status->st_mode & 0777);
 	return check_reach(walk, status, error) && end_at_name(walk, name, error);
 }

@@ -1,6 +1,6 @@
 // The selected function: its latency histogram, callers, callees and source lines.
-/* global data, COUNT, TIME, byId, make, quantity, percent, position, shareCell, makeTable, functionOf,
-   functionLink, view, chunks, sourceText, withTooltip, costIndex */
+/* global data, COUNT, TIME, byId, make, quantity, percent, position, shareCell, makeTable,
+   functionOf, functionLink, view, chunks, sourceText, withTooltip, costIndex */
 /* exported showFunction */
 "use strict";
 
@@ -9,7 +9,10 @@ function showFunction() {
   const TITLES = { time: "Time", cpu: "CPU", wait: "Wait", alloc_space: "Allocated",
     freed_space: "Freed" };
 
-  /** Those of the named costs that some row has. @param {string[]} names @param {number[][]} rows */
+  /**
+   * Those of the named costs that some row has.
+   * @param {string[]} names @param {number[][]} rows
+   */
   const present = (names, rows) =>
     names.map(costIndex).filter((cost) => rows.some((costs) => costs[cost]));
   /** @param {number[][]} rows @param {number} cost */
@@ -54,8 +57,8 @@ function showFunction() {
         make("span.muted", position(file, line))),
       ...counted ? [make("td", calls ? quantity(calls, COUNT) : "")] : [],
       ...costs.map((cost, index) => shareCell(data.costs[cost], values[cost], wholes[index]))]);
-    const headings = [
-      make("th.wide", edges.length > ROW_LIMIT ? `${title}: ${ROW_LIMIT} of ${edges.length}` : title),
+    const cut = edges.length > ROW_LIMIT ? `: ${ROW_LIMIT} of ${edges.length}` : "";
+    const headings = [make("th.wide", title + cut),
       ...counted ? [make("th", "Calls")] : [], ...costs.map(costHeading)];
     const panel = make("div.scroll", makeTable(headings, rows),
       rows.length ? "" : make("p.empty", "None"));
@@ -106,11 +109,11 @@ function showFunction() {
 
   document.addEventListener("select", () => {
     const row = functionOf(view.selected);
-    const place = [row.line ? `${data.texts[row.file]}:${row.line}` : data.texts[row.file],
-      data.texts[row.object], row.traced ? "traced" : "not traced"];
+    const place = make("span.muted", [position(row.file, row.line), position(row.object, 0),
+      row.traced ? "traced" : "not traced"].filter(Boolean).join(" · "));
+    place.title = `${data.texts[row.file]}\n${data.texts[row.object]}`.trim();
     byId("function").replaceChildren(
-      make("div.bar", make("span.name", row.name),
-        make("span.muted", place.filter(Boolean).join(" · ")), make("span.flag", row.note)),
+      make("div.bar", make("span.name", row.name), place, make("span.flag", row.note)),
       make("div.panels", row.histogram.length ? histogram(row) : "",
         neighbours("Callers", row.id, 1), neighbours("Callees", row.id, 0)),
       source(row));

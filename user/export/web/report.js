@@ -25,48 +25,59 @@ function showSummary() {
   const total = (name) => data.costs[costIndex(name)]?.total;
   /** @type {[string, number, number][]} */
   const tiles = [
-    ["Recorded", run.duration, TIME], ["Calls", run.calls, COUNT], ["Traced time", total("time"), TIME],
-    ["Samples", run.samples, COUNT], ["Waiting", total("wait"), TIME],
-    ["Allocated", total("alloc_space"), BYTES], ["Peak resident", run.residentPeak, BYTES]];
+    ["Recorded", run.duration, TIME], ["Calls", run.calls, COUNT],
+    ["Traced time", total("time"), TIME], ["Samples", run.samples, COUNT],
+    ["Waiting", total("wait"), TIME], ["Allocated", total("alloc_space"), BYTES],
+    ["Peak resident", run.residentPeak, BYTES]];
   byId("tiles").append(...[...tiles.filter(([, value]) => value), ["Lost events", run.lost, COUNT]]
     .map(([name, value, unit]) => make("div.tile", `${name}`, make("b", quantity(+value, +unit)))));
   byId("warning").textContent = "Events were lost, so some figures are too low: see Recording.";
   byId("warning").hidden = !run.lost;
 }
 
+/** @param {SlowCall} call */
+function slowCallTables(call) {
+  const TITLES = { total_ns: "Traced calls", self_cpu_ns: "Sampled in" };
+  /** @param {number[]} frame */
+  const frameText = ([name, file, line]) =>
+    [make("span.name", data.texts[name]), " ", make("span.muted", position(file, line))];
+  /** @param {string} name @param {number} time */
+  const timeCell = (name, time) =>
+    shareCell({ name, unit: TIME, sampled: +(name === "self_cpu_ns") }, time, call.duration);
+
+  const stack = makeTable([make("th.wide", "Called from")],
+    chunks(call.stack, 3).map((frame) => [make("td.wide", ...frameText(frame))]));
+  const inside = Object.entries(call.inside ?? {}).filter(([, rows]) => rows.length)
+    .map(([name, rows]) => makeTable(
+      [make("th.wide", TITLES[name]), make("th", "Calls"), make("th", columnTitle(name))],
+      chunks(rows, 3).map(([id, time, calls]) => [make("td.wide", functionLink(id)),
+        make("td", calls ? quantity(calls, COUNT) : ""), timeCell(name, time)])));
+  const waits = (call.waits ?? []).map(({ time, stack: frames }) => [timeCell("wait_ns", time),
+    make("td.wide", ...chunks(frames, 3).flatMap((frame) => [" ← ", ...frameText(frame)]).slice(1)),
+  ]);
+  return [make("div.panels", ...[stack, ...inside].map((table) => make("div.scroll", table))),
+    waits.length ? makeTable([make("th", "Wait"), make("th.wide", "Waited in")], waits) : ""];
+}
+
 /** @param {SlowCall} call @param {(start: number, end: number) => void} zoomTimeline */
 function explainSlowCall(call, zoomTimeline) {
-  const TITLES = { total_ns: "Traced calls", self_cpu_ns: "Sampled in" };
   const locate = make("a", "Show in the timeline");
   locate.addEventListener("click", () => {
     zoomTimeline(call.start - call.duration / 4, call.start + call.duration * 1.5);
     byId("timeline").scrollIntoView();
   });
+  const values = call.values.flatMap((value) => [make("code", value), " · "]);
   const split = Object.entries(call.split ?? {})
     .map(([name, time]) => `${columnTitle(name)} ${quantity(time, TIME)} · `);
-  const stack = makeTable([make("th.wide", "Called from")], chunks(call.stack, 3).map(
-    ([name, file, line]) => [make("td.wide", make("span.name", data.texts[name]), " ",
-      make("span.muted", position(file, line)))]));
-  const tables = Object.entries(call.inside ?? {}).filter(([, rows]) => rows.length)
-    .map(([name, rows]) => makeTable(
-      [make("th.wide", TITLES[name]), make("th", "Calls"), make("th", columnTitle(name))],
-      chunks(rows, 3).map(([id, time, calls]) => [
-        make("td.wide", functionLink(id)), make("td", calls ? quantity(calls, COUNT) : ""),
-        shareCell({ name, unit: TIME, sampled: +(name === "self_cpu_ns") }, time, call.duration)])));
-  const waits = (call.waits ?? []).map(({ time, stack: frames }) => [
-    shareCell({ name: "wait", unit: TIME, sampled: 0 }, time, call.duration),
-    make("td.wide", ...chunks(frames, 3).flatMap(([name, file, line], index) => [index ? " ← " : "",
-      make("span.name", data.texts[name]), " ", make("span.muted", position(file, line))]))]);
-  return [make("p", ...call.values.flatMap((value) => [make("code", value), " · "]), ...split, locate),
-    make("div.panels", ...[stack, ...tables].map((table) => make("div.scroll", table))),
-    waits.length ? makeTable([make("th", "Wait"), make("th.wide", "Waited in")], waits) : ""];
+  return [make("p", ...values, ...split, locate), ...slowCallTables(call)];
 }
 
 /** @param {(start: number, end: number) => void} zoomTimeline */
 function showSlowCalls(zoomTimeline) {
   const { threshold, count, calls } = data.slow;
-  byId("slow-status").textContent = `${quantity(count, COUNT)} took ${quantity(threshold, TIME)} or ` +
-    `more${calls.length < count ? `; ${calls.length} are shown` : ""}`;
+  byId("slow-status").textContent =
+    `${quantity(count, COUNT)} took ${quantity(threshold, TIME)} or more` +
+    (calls.length < count ? `; ${calls.length} are shown` : "");
   byId("slow-calls").append(...calls.map((call, index) => {
     const details = make("details", make("summary", make("b", quantity(call.duration, TIME)),
       make("span.name", functionOf(call.id).name),

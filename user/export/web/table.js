@@ -19,7 +19,8 @@ function showTable() {
   const largest = data.columns.map((_, column) =>
     data.functions.reduce((most, row) => Math.max(most, row.values[column]), 0));
   const tieBreaker = indexOf("cpu_ns");
-  const entries = data.functions.filter((row) => row.traced || row.note || row.values.some(Boolean));
+  const entries = data.functions
+    .filter((row) => row.traced || row.note || row.values.some(Boolean));
   let key = indexOf(FIRST_KEYS[data.costs[0].name] ?? "self_cpu_ns");
   let reversed = false;
   /** @type {Row[]} */
@@ -45,8 +46,9 @@ function showTable() {
     name.title = `${row.name}\n${row.note}`;
     const line = make("tr", name, ...shown.map((index) => {
       const [column, value] = [data.columns[index], row.values[index]];
-      return value && WITH_BARS.includes(column.name) ? shareCell(column, value, largest[index])
-        : make(value ? "td" : "td.muted", value === null ? "" : value ? costText(column, value) : "0");
+      if (!value) return make("td.muted", value === null ? "" : "0");
+      return WITH_BARS.includes(column.name) ? shareCell(column, value, largest[index])
+        : make("td", costText(column, value));
     }));
     line.classList.toggle("selected", row.id === view.selected);
     line.addEventListener("click", () => select(row.id));

@@ -15,8 +15,8 @@ function showTimeline() {
   const resident = chunks(data.resident, 2);
   const samplesInBusyBin = data.activityBin * data.run.frequency / 1e9;
   const allTracks = data.tracks.map(({ name, calls: flat, activity }) => {
-    const calls = chunks(flat, 6).filter((call) => call[4] < DEPTH_LIMIT)
-      .map(([start, end, duration, id, depth, exit]) => ({ start, end, duration, id, depth, exit }));
+    const calls = chunks(flat, 6).filter((call) => call[4] < DEPTH_LIMIT).map(
+      ([start, end, duration, id, depth, exit]) => ({ start, end, duration, id, depth, exit }));
     const rows = calls.reduce((most, { depth }) => Math.max(most, depth + 1), 0);
     const weight = calls.reduce((sum, { duration }) => sum + duration, 0) +
       activity.reduce((sum, count) => sum + count * data.activityBin / samplesInBusyBin, 0);
@@ -72,7 +72,8 @@ function showTimeline() {
       pen.fillStyle = muted;
       pen.globalAlpha = 0.5;
       activity.forEach((count, bin) => {
-        const [left, right] = [bin, bin + 1].map((edge) => Math.round(xOf(edge * data.activityBin)));
+        const [left, right] = [bin, bin + 1]
+          .map((edge) => Math.round(xOf(edge * data.activityBin)));
         pen.fillRect(left, top + CPU, right - left, -CPU * Math.min(count / samplesInBusyBin, 1));
       });
       pen.globalAlpha = 1;
