@@ -13,7 +13,8 @@ from harness import BTPROF, ROOT, checked
 
 def made_up_run(seed, kinds, *outputs, functions=40, steps=3000):
     """Exports a random run; tests/tools/made_up_run.c explains kinds."""
-    checked(BTPROF.parent / "tests/tools/made_up_run", seed, functions, steps, kinds, *outputs)
+    return checked(BTPROF.parent / "tests/tools/made_up_run", seed, functions, steps, kinds,
+                   *outputs)
 
 
 def quietly(*command, **options):

@@ -203,3 +203,9 @@ def test_html_stays_small_with_many_functions_and_calls():
     assert int(seen["matches"].split()[0]) > 9000
     assert len(seen["names"]) < seen["rowsAfterScrolling"] < 1000
     assert "are left out" in seen["spans"][0]
+
+
+@pytest.mark.parametrize("steps, too_large", [(1000, False), (7000000, True)])
+def test_a_trace_too_large_for_viewers_says_how_to_narrow_it(steps, too_large):
+    said = made_up_run(1, "ca", "json:/dev/null", functions=3, steps=steps).stderr
+    assert ("btprof report --from" in said) == too_large

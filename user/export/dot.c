@@ -181,10 +181,10 @@ static void write_graph(const struct export_job *job, struct output *out)
 	write_escaped(out, profile->catalog->run.target, LABEL_LIMIT);
 	output_printf(out, "\\n%s: ", writer.kind->title);
 	write_cost(&writer, totals[0]);
-	if (nodes_left || edges_left)
-		output_printf(out,
-			      "\\nToo cheap to draw: %u functions, and %u edges between the rest",
-			      nodes_left, edges_left);
+	if (nodes_left)
+		output_printf(out, "\\nCheaper functions not drawn: %u", nodes_left);
+	if (edges_left)
+		output_printf(out, "\\nCheaper edges not drawn: %u", edges_left);
 	output_text(out, "\";\n}\n");
 }
 

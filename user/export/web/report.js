@@ -53,8 +53,8 @@ function slowCallTables(call) {
       chunks(rows, 3).map(([id, time, calls]) => [make("td.wide", functionLink(id)),
         make("td", calls ? quantity(calls, COUNT) : ""), timeCell(name, time)])));
   const waits = (call.waits ?? []).map(({ time, stack: frames }) => [timeCell("wait_ns", time),
-    make("td.wide", ...chunks(frames, 3).flatMap((frame) => [" ← ", ...frameText(frame)]).slice(1)),
-  ]);
+    make("td.wide",
+      ...chunks(frames, 3).flatMap((frame) => [" ← ", ...frameText(frame)]).slice(1))]);
   return [make("div.panels", ...[stack, ...inside].map((table) => make("div.scroll", table))),
     waits.length ? makeTable([make("th", "Wait"), make("th.wide", "Waited in")], waits) : ""];
 }
