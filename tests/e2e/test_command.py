@@ -100,9 +100,10 @@ def test_inherited_state_is_what_btprof_was_given():
 def test_program_that_blocks_every_signal(program, build):
     """It cannot be held at a library load, so the constructor's call races with the probe."""
     load = f"load {build('puppet_plugin.c', '-shared', '-fPIC')}"
-    btprof("-f", "puppet:work,puppet_plugin:plugin_work", "-o", "out.csv", "--", "env",
-           "--block-signal", program, "call 1", load, "spin 300", "use plugin_work")
+    done = btprof("-f", "puppet:work,puppet_plugin:plugin_work", "-o", "out.csv", "--", "env",
+           "--block-signal", program, load, "spin 300", "call 1", "use plugin_work")
     assert calls() == 1 and calls("plugin_work") in (1, 2)
+    assert "before their probes" in done.stdout
 
 
 def test_ignored_signal_interrupts_nothing(program):

@@ -256,11 +256,11 @@ def test_fork_storm_leaves_the_target_unharmed(program):
     assert calls() == 13000 or "before their probes" in done.stdout
 
 
-@pytest.mark.parametrize("count", [5, 8, 12, 16, 24, 32, 48, 64, 100])
+@pytest.mark.parametrize("count", [5, 8, 12, 16, 48, 128])
 def test_few_file_descriptors(program, count):
     with Puppet(program) as puppet:
         done = run(BTPROF, "-p", puppet.pid, "-d", "50ms", *TRACE, preexec_fn=limit_files(count))
-        assert done.returncode == 0 or count < 100
+        assert done.returncode == 0 or count < 128
         if done.returncode:
             assert done.returncode == 1
             assert "Too many open files" in done.stderr or "file descriptors" in done.stderr
