@@ -18,6 +18,8 @@ update t set c = c * 2 where a % 3 = 0;
 delete from t where a % 5 = 0;
 select json_object('a', a, 'r', rank() over (order by c)) from t limit 5;
 """
+# Told its architectures, apt forks no helper, whose calls callgrind would not count.
+APT = ["/usr/bin/apt-config", "-o", "APT::Architectures::=all", "dump"]
 
 
 def library_of(program, name):
@@ -54,8 +56,8 @@ def traced_calls_by_address(path, library, table):
 
 @pytest.mark.parametrize("command, library, text", [
     (["/usr/bin/sqlite3", ":memory:"], "libsqlite3", SQL),
-    (["/usr/bin/apt-config", "dump"], "libapt-pkg", ""),
-    (["/usr/bin/apt-config", "dump"], "libstdc++", ""),
+    (APT, "libapt-pkg", ""),
+    (APT, "libstdc++", ""),
 ], ids=["sqlite3", "apt", "libstdc++"])
 def test_counts_equal_callgrinds(command, library, text):
     plain = checked(*command, input=text)

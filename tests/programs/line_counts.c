@@ -8,6 +8,12 @@ __attribute__((noinline)) int mix(int one, int other)
 	return one * 3 + other;
 }
 
+static inline __attribute__((always_inline)) void repeat(int rounds)
+{
+	for (int i = 0; i < rounds; i++)
+		sink ^= 1;
+}
+
 // clang-format off
 __attribute__((noinline)) int work(int n)
 {
@@ -47,6 +53,7 @@ __attribute__((noinline)) int work(int n)
 	do {
 		sink = n++;
 	} while (n < 3);
+	repeat(n + sink);
 	if (sum % 2)
 		return mix(sum, 1) + 1;
 	sink = 0;

@@ -88,6 +88,8 @@ static bool find_probed_as(const struct routine *routine, struct entry_rules rul
 					       .emulated = probing == PROBING_EMULATED };
 			return true;
 		}
+		if (rules.before_faults && instruction->uses_memory && instruction->base != STACK_POINTER)
+			break;
 	}
 	return false;
 }

@@ -143,7 +143,8 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 {
 	struct routine *routine = planning->routine;
 	struct entry_rules rules = {
-		.untouched = planning->options.entry_at_start ? ARGUMENT_REGISTERS : 0
+		.untouched = planning->options.entry_at_start ? ARGUMENT_REGISTERS : 0,
+		.before_faults = process_traits(planning->process)->throws_from_handler,
 	};
 	struct site entry, top;
 	if ((plan->reason = refusal_of(routine)))
@@ -160,8 +161,10 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 	if (!hazard && entry.emulated && !top.emulated && exits_are_cheap(routine))
 		hazard = "no instruction needs to be stepped this way";
 
+	rules.at_top = false;
+	rules.at_exit = true;
 	if (hazard && !entry.emulated)
-		find_entry(routine, (struct entry_rules){ .at_exit = true, .untouched = rules.untouched }, &entry);
+		find_entry(routine, rules, &entry);
 
 	add_site(planning, hazard ? entry : top, SITE_ENTRY);
 	add_part_continuations(planning);

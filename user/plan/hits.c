@@ -97,17 +97,6 @@ static void add_lines_of(struct hit_search *search, struct block *block, const s
 	}
 }
 
-/* Clang marks only the first of a run of rows with one line as a statement. */
-static GArray *statement_rows(struct binary *binary, struct code code)
-{
-	GArray *rows = binary_line_rows(binary, (struct code_range){ code.address, code.size });
-	for (size_t i = 1; i < rows->len; i++) {
-		struct line_row *row = &g_array_index(rows, struct line_row, i);
-		row->is_statement |= row[-1].is_statement && row[-1].line == row->line;
-	}
-	return rows;
-}
-
 static bool starts_block(const struct body *body, const struct step *step)
 {
 	const struct step *previous = body_step(body, step->previous);
@@ -180,8 +169,12 @@ static bool jump_counts(const struct hit_search *search, uint32_t jumper, const 
 			struct position position)
 {
 	const struct instruction *jump = &body_step(search->body, jumper)->instruction;
-	return !comes_from_line(search, jumper, position) ||
-	       (jump->target <= jump->address && returns_within_line(search, block, jumper, position));
+	if (!comes_from_line(search, jumper, position))
+		return true;
+	struct source_frame call;
+	return jump->target <= jump->address &&
+	       !inlined_at(search->body->module->binary, jump->address, &call) &&
+	       returns_within_line(search, block, jumper, position);
 }
 
 /* The flags do not tell the outcome of a branch that tests a register. */
@@ -228,20 +221,20 @@ static void clear_block(void *block)
 void find_hits(struct module *module, uint64_t address, GArray *sites)
 {
 	g_autoptr(Body) body = body_read(module, address);
-	if (!body || body->undecodable)
+	struct source_function function;
+	if (!body || body->undecodable || !binary_function_at(module->binary, address, &function))
 		return;
 	g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	for (size_t i = 0; i < body->parts->len; i++) {
 		struct code code = g_array_index(body->parts, struct part, i).extent.code;
-		g_ptr_array_add(rows, statement_rows(module->binary, code));
+		g_ptr_array_add(rows, own_statements(module->binary, code, &function));
 	}
 	g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(struct block));
 	g_array_set_clear_func(blocks, clear_block);
 	g_autofree uint32_t *block_of = g_new0(uint32_t, body->steps->len + 1);
 	struct hit_search search = { body, rows, blocks, block_of, sites };
 	find_blocks(&search);
-	struct source_function function;
-	if (binary_function_at(module->binary, address, &function) && !body_step(body, 1)->first_jumper)
+	if (!body_step(body, 1)->first_jumper)
 		add_line(&g_array_index(blocks, struct block, 0), (struct position){ function.file, function.line });
 	for (size_t i = 0; i < blocks->len; i++) {
 		const struct block *block = &g_array_index(blocks, struct block, i);

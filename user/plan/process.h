@@ -13,12 +13,10 @@ struct traits {
 	bool cancels_anywhere;
 	bool prints_backtraces;
 	bool is_opaque; /* static and stripped: nothing shows what it holds */
-	bool handlers_examined, throws_from_handler;
+	bool throws_from_handler; /* such an exception can cross any frame */
 };
 
 const struct traits *module_traits(struct module *module);
-/* Whether a signal handler of its own throws an exception, which can then cross any frame. */
-bool module_throws_from_handler(struct module *module);
 /* The C library, the unwinder and the like, which act only when other code asks them to. */
 bool module_is_runtime(const struct module *module);
 /* Appends the addresses of the functions that load sp as no compiler would. */

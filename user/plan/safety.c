@@ -51,6 +51,8 @@ static const char *process_hazard(struct process *process)
 		return "the program switches stacks";
 	if (traits->uses_signal_stack)
 		return "the program handles signals on another stack";
+	if (traits->throws_from_handler)
+		return "a signal handler throws exceptions";
 	if (traits->cancels_anywhere && (traits->unwinds || traits->cleans_up))
 		return "a thread can be cancelled at any instruction";
 	return NULL;
@@ -101,14 +103,6 @@ static const char *tail_hazard(struct process *process, struct routine *first)
 	return NULL;
 }
 
-static const char *signal_hazard(struct process *process)
-{
-	for (size_t i = 0; i < process->view->count; i++)
-		if (module_throws_from_handler(process->modules[i]))
-			return "a signal handler throws exceptions";
-	return NULL;
-}
-
 /* For a function that may run any code that the process has. */
 static const char *callee_hazard(struct process *process, struct routine *routine)
 {
@@ -132,8 +126,7 @@ const char *uretprobe_hazard(struct process *process, struct routine *routine, b
 	const char *hazard = process_hazard(process) ?: own_hazard(routine);
 	if (!hazard && routine->flags & ROUTINE_LOOPS_TO_ENTRY)
 		hazard = "its first instruction is in a loop";
-	if (!hazard)
-		hazard = never_unwound || routine_is_closed(routine) ? signal_hazard(process)
-						    : callee_hazard(process, routine);
+	if (!hazard && !never_unwound && !routine_is_closed(routine))
+		hazard = callee_hazard(process, routine);
 	return hazard ?: tail_hazard(process, routine);
 }

@@ -241,6 +241,37 @@ static bool switches_by_hand(struct module *module)
 	return false;
 }
 
+static bool throws_directly(const struct routine *routine)
+{
+	for (size_t i = 0; routine && i < routine->calls->len; i++)
+		if (!g_strcmp0(call_name(routine, &g_array_index(routine->calls, struct call, i)),
+			       "__cxa_throw"))
+			return true;
+	return false;
+}
+
+static bool throws(const struct routine *routine)
+{
+	/* One that never returns may leave the throwing to a helper. */
+	for (size_t i = 0; !(routine->flags & ROUTINE_RETURNS) && i < routine->calls->len; i++) {
+		const struct call *call = &g_array_index(routine->calls, struct call, i);
+		if (!call->import && throws_directly(routine_at(routine->module, call->address)))
+			return true;
+	}
+	return throws_directly(routine);
+}
+
+static bool throws_from_handler(struct module *module)
+{
+	if (!uses_any(module, "__cxa_throw") || !uses_any(module, handler_setters))
+		return false;
+	g_autoptr(GPtrArray) handlers = signal_handlers(module, false);
+	for (size_t i = 0; i < handlers->len; i++)
+		if (throws(handlers->pdata[i]))
+			return true;
+	return false;
+}
+
 static void examine(struct module *module, struct traits *traits)
 {
 	struct section section;
@@ -250,6 +281,7 @@ static void examine(struct module *module, struct traits *traits)
 	/* C's handlers only clean up; any other language's can catch. */
 	traits->unwinds = uses_any(module, unwinding_functions) ||
 			  (traits->cleans_up && !uses_any(module, "__gcc_personality_v0"));
+	traits->throws_from_handler = throws_from_handler(module);
 	traits->cancels = uses_any(module, "pthread_cancel pthread_exit thrd_exit");
 	traits->cancels_anywhere = uses_any(module, "pthread_setcanceltype");
 	traits->switches_stacks = uses_any(module, context_functions) || switches_by_hand(module);
@@ -272,39 +304,6 @@ const struct traits *module_traits(struct module *module)
 	return module->traits;
 }
 
-static bool throws_directly(const struct routine *routine)
-{
-	for (size_t i = 0; routine && i < routine->calls->len; i++)
-		if (!g_strcmp0(call_name(routine, &g_array_index(routine->calls, struct call, i)),
-			       "__cxa_throw"))
-			return true;
-	return false;
-}
-
-static bool throws(const struct routine *routine)
-{
-	/* One that never returns may leave the throwing to a helper. */
-	for (size_t i = 0; !(routine->flags & ROUTINE_RETURNS) && i < routine->calls->len; i++) {
-		const struct call *call = &g_array_index(routine->calls, struct call, i);
-		if (!call->import && throws_directly(routine_at(routine->module, call->address)))
-			return true;
-	}
-	return throws_directly(routine);
-}
-
-bool module_throws_from_handler(struct module *module)
-{
-	if (!module_traits(module)->unwinds || module->traits->handlers_examined)
-		return module->traits->throws_from_handler;
-	module->traits->handlers_examined = true;
-	if (!uses_any(module, "__cxa_throw") || !uses_any(module, handler_setters))
-		return false;
-	g_autoptr(GPtrArray) handlers = signal_handlers(module, false);
-	for (size_t i = 0; i < handlers->len; i++)
-		module->traits->throws_from_handler |= throws(handlers->pdata[i]);
-	return module->traits->throws_from_handler;
-}
-
 const struct traits *process_traits(struct process *process)
 {
 	struct traits *all = &process->traits;
@@ -315,6 +314,7 @@ const struct traits *process_traits(struct process *process)
 		all->switches_stacks |= one->switches_stacks;
 		all->switches_by_longjmp |= one->switches_by_longjmp;
 		all->uses_signal_stack |= one->uses_signal_stack;
+		all->throws_from_handler |= one->throws_from_handler;
 		all->unwinds |= one->unwinds;
 		all->cleans_up |= one->cleans_up && !module_is_runtime(module);
 		all->cancels |= one->cancels;

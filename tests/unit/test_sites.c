@@ -1,0 +1,95 @@
+/* Where the planner puts the probes of small functions that are given as machine code. */
+#include "code_file.h"
+#include "plan/plan.h"
+
+#include "unit.h"
+
+struct example {
+	const char *what, *code; /* in hexadecimal */
+	/* KIND@OFFSET, then +FRAME_OFFSET, ?CONDITION, and ! if it is stepped */
+	const char *sites;
+	struct planner_options options;
+};
+
+#define EXITS { .no_uretprobes = true }
+
+static const struct example examples[] = {
+#ifdef __x86_64__
+	{ "endbr64; push", "f30f1efa 53 5b c3", "entry@4 return@4" },
+	{ "mov; test; jcc", "8b07 85c0 7402 ffc0 c3", "entry@4 return@4" },
+	{ "nothing emulated", "8d4701 c3", "entry@0! return@0!" },
+	{ "one step is enough", "8d4701 c3", "entry@3! exit@3!", EXITS },
+	{ "arguments are wanted", "31ff 53 5b c3", "entry@0! return@0!", { .entry_at_start = true } },
+	{ "sp has moved", "4883ec18 53 ffd0 5b 4883c418 c3", "entry@4+24 exit@12!", EXITS },
+	{ "a loop after the entry", "31c0 ffcf 75fc c3", "entry@0! return@0!" },
+	{ "a loop to the entry", "ffcf 75fc c3", "entry@2 loop@2?5 exit@4!" },
+	{ "both ways return", "53 85ff 7402 ffc0 5b c3", "entry@0 exit@3+8", EXITS },
+	{ "a stack protector", "53 ffd0 39d8 7502 5b c3 0f0b", "entry@0 exit@5+8?4", EXITS },
+	{ "the result is made late", "53 ffd0 7504 ffc0 5b c3 0f0b", "entry@0 exit@8!",
+	  { .entry_at_start = true, .no_uretprobes = true } },
+	{ "a jump through a pointer", "53 5b ff27", "entry@0 escape@2!", EXITS },
+	{ "notrack is refused", "53 5b 3eff27", "entry@0 escape@1+8!", EXITS },
+	{ "lock is refused", "f0ff07 ffc0 c3", "entry@3! return@3!" },
+	{ "a jump over a lock prefix", "7401 f0ff07 c3", "entry@0 return@0" },
+	{ "it reads its return address", "488b0424 c3", "entry@4! exit@4!" },
+	{ "it pops its return address", "5f 0f05 57 c3", "entry@0! exit@3-8" },
+	{ "data that is jumped over", "eb02 c3c3 ffd0 c3", "entry@0 exit@6!", EXITS },
+	{ "bytes that are no code", "53 06 c3", "entry@0" },
+	{ "a system call comes first", "0f05 c3", "" },
+#else
+	{ "stp; blr", "fd7bbfa9 00003fd6 fd7bc1a8 c0035fd6", "entry@4+16 exit@12" },
+	{ "cmp; b.eq", "1f000071 40000054 00040011 c0035fd6", "entry@4 exit@12", EXITS },
+	{ "paciasp signs the return address", "3f2303d5 00000090 bf2303d5 c0035fd6",
+	  "entry@0! exit@12", EXITS },
+	{ "retaa is never probed", "3f2303d5 fd7bbfa9 00003fd6 fd7bc1a8 ff0b5fd6",
+	  "entry@0! exit@12+16!", EXITS },
+	{ "a loop by cbnz", "00040051 e0ffff35 c0035fd6", "entry@4 loop@4 exit@8" },
+	{ "it reads its return address", "e0031eaa c0035fd6", "entry@0! exit@4" },
+	{ "an exclusive load comes first", "017c5f88 017c0288 c2ffff35 c0035fd6", "" },
+#endif
+};
+
+static struct binary *binary_of(const char *hexadecimal)
+{
+	g_autoptr(GByteArray) code = g_byte_array_new();
+	for (const char *at = hexadecimal; *at; at += 2 + (at[2] == ' ')) {
+		uint8_t byte = g_ascii_xdigit_value(at[0]) << 4 | g_ascii_xdigit_value(at[1]);
+		g_byte_array_append(code, &byte, 1);
+	}
+	return code_file_open(code->data, code->len, &(struct code_symbol){ "f", 0, code->len }, 1);
+}
+
+static char *describe(const GArray *sites)
+{
+	static const char *const kinds[] = { "entry", "return", "exit", "escape", "loop" };
+	GString *text = g_string_new(NULL);
+	for (size_t i = 0; i < sites->len; i++) {
+		const struct site *site = &g_array_index(sites, struct site, i);
+		g_string_append_printf(text, "%s%s@%d", i ? " " : "", kinds[site->kind],
+				       (int)(site->address - CODE_ADDRESS));
+		if (site->frame_offset)
+			g_string_append_printf(text, "%+d", site->frame_offset);
+		if (site->condition)
+			g_string_append_printf(text, "?%d", site->condition - CONDITION_CODE);
+		g_string_append(text, site->emulated ? "" : "!");
+	}
+	return g_string_free(text, false);
+}
+
+static void has_its_sites(void **state)
+{
+	const struct example *example = *state;
+	g_autoptr(Binary) binary = binary_of(example->code);
+	g_autoptr(GArray) sites = plan_sites_of(binary, CODE_ADDRESS, example->options);
+	g_autofree char *found = describe(sites);
+	assert_string_equal(found, example->sites);
+}
+
+int main(void)
+{
+	struct CMUnitTest tests[G_N_ELEMENTS(examples)];
+	for (size_t i = 0; i < G_N_ELEMENTS(examples); i++)
+		tests[i] = (struct CMUnitTest){ examples[i].what, has_its_sites,
+						.initial_state = (void *)&examples[i] };
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
