@@ -88,6 +88,24 @@ static void many_idle_functions_take_one_line(void **state)
 	assert_has(text, "q  app.c:1\n25 traced functions were never called");
 }
 
+static void what_many_rows_would_repeat_is_said_once(void **state)
+{
+	g_autoptr(Stream) stream = stream_create();
+	for (char name[] = "a"; name[0] <= 'c'; name[0]++) {
+		stream_remark(stream, REMARK_NOTE, name, "has copies");
+		stream_call(stream, name, NULL, MS);
+		stream_add(stream,
+			   (struct event){ EVENT_PROBES, PROBES_OVER_BUDGET,
+					   .probes.function = stream_function(stream, name) });
+	}
+	stream_sample(stream, "c");
+	stream->now += MS;
+	g_autofree char *text = report_of(stream, "txt", (struct report_options){ 0 });
+	assert_has(text, "MEAN  TRACED    ~CPU NOTE FUNCTION\n");
+	assert_has(text, "3.00 ms 1.00 ms    1 c  app.c:1\n");
+	assert_has(text, "\nNote 1: has copies\nTRACED: ");
+}
+
 static void a_slow_call_is_explained(void **state)
 {
 	g_autoptr(Stream) stream = stream_create();
@@ -231,6 +249,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table_and_its_views_read_as_expected),
 		cmocka_unit_test(many_idle_functions_take_one_line),
+		cmocka_unit_test(what_many_rows_would_repeat_is_said_once),
 		cmocka_unit_test(a_slow_call_is_explained),
 		cmocka_unit_test(a_slow_call_may_outlast_the_log),
 		cmocka_unit_test(lines_and_memory_show_their_source),

@@ -310,7 +310,9 @@ static void append_label(struct page *page, const struct label *label, int room)
 {
 	room = MAX(room - text_width(label->prefix), ELLIPSIS_WIDTH + 5);
 	int place_room = *label->place ? text_width(label->place) + 2 : 0;
-	if (room - place_room < MIN(text_width(label->name), LEAST_NAME_WIDTH))
+	/* A line number is worth a part of a long name; an object's name is not. */
+	int least = strchr(label->place, ':') ? LEAST_NAME_WIDTH : G_MAXINT;
+	if (room - place_room < MIN(text_width(label->name), least))
 		place_room = 0;
 	g_autofree char *name = label->verbatim ? cut_at_end(label->name, room - place_room)
 						: name_shortened(label->name, room - place_room);
@@ -322,21 +324,26 @@ static void append_label(struct page *page, const struct label *label, int room)
 	}
 }
 
+/* Returns the rest. Breaks after a space, if that wastes no more than half of the room. */
+static const char *append_fitting(struct page *page, const char *text, int room)
+{
+	const char *end = text_fit(text, room);
+	const char *space = *end ? memrchr(text, ' ', end - text) : NULL;
+	end = space && space - text > room / 2 ? space + 1 : end;
+	g_string_append_len(page->text, text, end - text);
+	return end;
+}
+
 /* Source text is never cut: it begins on the row if that has no name, and goes on below. */
 static void append_source(struct page *page, const struct label *label, int left)
 {
 	const char *text = label->source;
 	int room = MAX(page->width - left, LEAST_NAME_WIDTH);
-	if (!*label->name && !*label->place) {
-		const char *end = text_fit(text, room);
-		g_string_append_len(page->text, text, end - text);
-		text = end;
-	}
+	if (!*label->name && !*label->place)
+		text = append_fitting(page, text, room);
 	for (end_line(page); *text; end_line(page)) {
-		const char *end = text_fit(text, room - 2);
 		pad(page, left + 2);
-		g_string_append_len(page->text, text, end - text);
-		text = end;
+		text = append_fitting(page, text, room - 2);
 	}
 }
 

@@ -10,6 +10,7 @@
 
 #define TRACED_ROWS 40
 #define IDLE_ROWS 10
+#define MANY_ROWS 3
 #define SAMPLED_ROWS 25
 #define SAMPLED_ROWS_BESIDE_TRACED 10
 #define THREADS 20
@@ -110,33 +111,92 @@ static void view_latencies(const struct view *view, const GPtrArray *rows)
 	page_grid(view->page, 0, grid);
 }
 
-void view_traced(const struct view *view)
+static bool was_traced_in_part(const struct function_profile *row)
+{
+	return row->note[row->brief_note];
+}
+
+/* What a table's rows have to say. What many of them would repeat is said once. */
+struct table_notes {
+	bool tracing_columns; /* stand for the clause on how long a row was traced */
+	GPtrArray *texts;     /* by row */
+	GPtrArray *footnotes;
+};
+
+static struct table_notes gather_notes(const GPtrArray *rows)
+{
+	uint32_t partial = 0;
+	for (uint32_t i = 0; i < rows->len; i++)
+		partial += was_traced_in_part(rows->pdata[i]);
+	struct table_notes notes = { partial >= MANY_ROWS, g_ptr_array_new_with_free_func(g_free),
+				     g_ptr_array_new() };
+	g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
+	for (uint32_t i = 0; i < rows->len; i++) {
+		const struct function_profile *row = rows->pdata[i];
+		char *text = notes.tracing_columns ? g_strndup(row->note, row->brief_note)
+						   : g_strdup(row->note);
+		unsigned uses = GPOINTER_TO_UINT(g_hash_table_lookup(counts, text)) + 1;
+		g_hash_table_insert(counts, text, GUINT_TO_POINTER(uses));
+		g_ptr_array_add(notes.texts, text);
+		if (*text && uses == MANY_ROWS)
+			g_ptr_array_add(notes.footnotes, text);
+	}
+	return notes;
+}
+
+static void add_traced_row(const struct view *view, struct grid *grid,
+			   const struct table_notes *notes, const struct function_profile *row,
+			   const char *note)
 {
 	static const enum column columns[] = { COLUMN_CALLS, COLUMN_TOTAL, COLUMN_SELF,
 					       COLUMN_MEAN };
-	uint32_t hidden;
+	for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+		grid_column(grid, view->profile, row, columns[i]);
+	if (view->page->width >= ONE_TABLE_WIDTH)
+		add_latencies(grid, view->profile, row);
+	grid_column(grid, view->profile, row, COLUMN_ALLOCATED);
+	bool partial = notes->tracing_columns && was_traced_in_part(row);
+	grid_nonzero(grid, "TRACED", UNIT_TIME, partial ? MAX(row->traced_for, 1) : 0);
+	grid_nonzero(grid, "~CPU", UNIT_TIME, partial ? row->total[COST_CPU] : 0);
+	unsigned footnote = 0;
+	bool shared =
+		g_ptr_array_find_with_equal_func(notes->footnotes, note, g_str_equal, &footnote);
+	grid_nonzero(grid, "NOTE", UNIT_COUNT, shared ? footnote + 1 : 0);
+	grid_function(grid, view->profile, row, shared ? NULL : note);
+}
+
+static void view_traced_table(const struct view *view, const GPtrArray *rows)
+{
+	struct table_notes notes = gather_notes(rows);
+	g_autoptr(Grid) grid = grid_create("FUNCTION");
+	for (uint32_t i = 0; i < rows->len; i++)
+		add_traced_row(view, grid, &notes, rows->pdata[i], notes.texts->pdata[i]);
+	page_grid(view->page, 0, grid);
+	for (uint32_t i = 0; i < notes.footnotes->len; i++)
+		page_paragraph(view->page, 0, STYLE_WARNING, "Note %u: %s", i + 1,
+			       (char *)notes.footnotes->pdata[i]);
+	if (notes.tracing_columns)
+		page_paragraph(
+			view->page, 0, STYLE_WARNING,
+			"TRACED: the row's probes were in for only that long, and its figures are "
+			"for that time. ~CPU is for the whole run, from samples.");
+	g_ptr_array_unref(notes.footnotes);
+	g_ptr_array_unref(notes.texts);
+}
+
+void view_traced(const struct view *view)
+{
+	uint32_t hidden, idle = idle_rows_left_out(view);
 	g_autoptr(GPtrArray) rows = view_traced_rows(view, &hidden);
-	uint32_t idle = idle_rows_left_out(view);
 	if (!rows->len && !idle)
 		return;
-	bool one_table = view->page->width >= ONE_TABLE_WIDTH;
-	g_autoptr(Grid) grid = grid_create("FUNCTION");
-	for (uint32_t i = 0; i < rows->len; i++) {
-		const struct function_profile *row = rows->pdata[i];
-		for (size_t column = 0; column < G_N_ELEMENTS(columns); column++)
-			grid_column(grid, view->profile, row, columns[column]);
-		if (one_table)
-			add_latencies(grid, view->profile, row);
-		grid_column(grid, view->profile, row, COLUMN_ALLOCATED);
-		grid_function(grid, view->profile, row, row->note);
-	}
 	page_heading(view->page, "Traced calls");
-	page_grid(view->page, 0, grid);
+	view_traced_table(view, rows);
 	page_hidden(view->page, hidden, "function");
 	if (idle)
 		page_paragraph(view->page, 0, STYLE_DIM,
 			       "%u traced functions were never called (--top 0 lists them)", idle);
-	if (!one_table)
+	if (view->page->width < ONE_TABLE_WIDTH)
 		view_latencies(view, rows);
 }
 

@@ -23,8 +23,8 @@ static void note_tracing_time(GString *note, const struct profile *profile,
 				       text_duration((double)row->total[COST_CPU]).text);
 }
 
-char *function_note(const struct collector *collector, const struct profile *profile,
-		    const struct function_profile *row)
+void add_function_note(const struct collector *collector, const struct profile *profile,
+		       struct function_profile *row)
 {
 	const GString *remark = remarks_about(collector->remarks, row->function)->note;
 	GString *note = g_string_new(remark ? remark->str : "");
@@ -36,11 +36,13 @@ char *function_note(const struct collector *collector, const struct profile *pro
 	if (row->ends[EXIT_UNWOUND])
 		g_string_append_printf(next_clause(note), "%" PRIu64 " unwound",
 				       row->ends[EXIT_UNWOUND]);
-	if (row->ends[EXIT_UNKNOWN])
+	/* That the budget cut its open calls short goes without saying. */
+	if (row->ends[EXIT_UNKNOWN] && !(row->over_budget && row->durations->count))
 		g_string_append_printf(next_clause(note), "%" PRIu64 " with no end seen",
 				       row->ends[EXIT_UNKNOWN]);
+	row->brief_note = note->len;
 	note_tracing_time(note, profile, row);
-	return g_string_free(note, FALSE);
+	row->note = g_string_free(note, FALSE);
 }
 
 #define add_note(profile, ...) g_ptr_array_add((profile)->notes, g_strdup_printf(__VA_ARGS__))

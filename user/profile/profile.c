@@ -411,7 +411,7 @@ static void finish_rows(struct builder *builder)
 			row->traced = about->traced;
 			row->traced_for = about->traced ? profile->end - profile->begin : 0;
 		}
-		row->note = function_note(collector, profile, row);
+		add_function_note(collector, profile, row);
 	}
 }
 

@@ -50,10 +50,11 @@ struct tree {
 
 struct function_profile {
 	uint32_t function;
-	const char *name; /* its alias, if it has one */
-	const char *note; /* remarks and unusual ends, joined by "; ", or "" */
-	bool traced;	  /* otherwise calls and time were not measured, and are 0 */
-	bool lines;	  /* it matched --lines */
+	const char *name;    /* its alias, if it has one */
+	const char *note;    /* remarks and unusual ends, joined by "; ", or "" */
+	uint32_t brief_note; /* its length without the last clause, on how long it was traced */
+	bool traced;	     /* otherwise calls and time were not measured, and are 0 */
+	bool lines;	     /* it matched --lines */
 	bool over_budget;
 	uint32_t depth; /* its least depth in a tree; 0 if it is in none */
 	/* total includes callees and counts recursion once. COST_CALLS is the same in both. */

@@ -57,7 +57,7 @@ static struct resident_point higher(struct resident_point one, struct resident_p
 void resident_add(struct resident_series *series, struct resident_point reading)
 {
 	if (!series->points)
-		series->points = g_new(struct resident_point, RESIDENT_POINTS);
+		series->points = g_new0(struct resident_point, RESIDENT_POINTS);
 	if (series->readings >> series->halvings == RESIDENT_POINTS) {
 		series->count /= 2;
 		series->halvings++;

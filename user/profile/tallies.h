@@ -125,8 +125,8 @@ uint64_t heap_release(struct collector *collector, const struct event *event);
 void heap_clear(struct heap *heap);
 
 void add_run_notes(const struct collector *collector, struct profile *profile);
-char *function_note(const struct collector *collector, const struct profile *profile,
-		    const struct function_profile *row);
+void add_function_note(const struct collector *collector, const struct profile *profile,
+		       struct function_profile *row);
 
 static inline const struct location *stack_location(const struct catalog *catalog, uint32_t stack)
 {
