@@ -1,6 +1,7 @@
 """Runs the benchmarks named, or all but long-run. `make bench` sets up what this needs."""
 import argparse
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -46,6 +47,7 @@ def main() -> int:
         parser.error(f"no part is named {', '.join(unknown)}: see --list")
     if os.geteuid():
         parser.error("the benchmarks load BPF programs: run them as root")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     for name in ("SUDO_UID", "SUDO_GID"):
         os.environ.pop(name, None)
 

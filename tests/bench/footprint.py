@@ -74,10 +74,10 @@ def record_with_uftrace(program: Path, arguments: Iterable[int]) -> Path:
 def captures(report: Report) -> None:
     """Size of a capture and speed of its replay, beside uftrace"""
     calls = 2_000_000
-    program = build("tree.c", "tree")
+    program = build("tree.c", "tree", "-O0")
     small, large = (completed(BTPROF, "-f", "step_*", "-o", name, "--", program, count, CORES)
                     for name, count in (("small.btprof", calls), ("large.btprof", 10 * calls)))
-    data = record_with_uftrace(build("tree.c", "tree-pg", "-pg"), (calls, CORES))
+    data = record_with_uftrace(build("tree.c", "tree-pg", "-O0", "-pg"), (calls, CORES))
     report.show("bytes a call", Path("small.btprof").stat().st_size / calls, at_most=8)
     report.show("bytes a call, uftrace",
                 sum(file.stat().st_size for file in data.glob("*.dat")) / calls)

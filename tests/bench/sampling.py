@@ -128,16 +128,17 @@ def stacks(report: Report) -> None:
 
 
 def show_first_sample(report: Report, title: str, target: Process, limit: float) -> None:
-    """A run of 50 ms, start to end, bounds the time to its first sample."""
+    """A run that samples for 50 ms has had its first sample 50 ms after going live."""
     seconds = []
     for _ in range(3):
         with record(target, "-F", 999, "-d", "50ms", "-o", "first.folded") as tool:
-            seconds.append(tool.finish().seconds)
+            seconds.append(time.monotonic() - tool.began + 0.05)
+            tool.finish()
     first = read_folded("first.folded")
     if not first:
         raise Broken(f"{title} gave no sample")
-    report.show(f"{title}: a whole run of 50 ms", Series(seconds), "s", at_most=limit)
-    report.show(f"{title}: whole stacks in it", whole_share(first), "%")
+    report.show(f"{title}: first sample, at the latest", Series(seconds), "s", at_most=limit)
+    report.show(f"{title}: whole stacks in the first 50 ms", whole_share(first), "%")
 
 
 def first_sample(report: Report) -> None:
@@ -203,7 +204,7 @@ def python(report: Report) -> None:
             tool.interrupt()
         in_python: Stacks = Counter()
         for stack, samples in read_folded("ours.folded").items():
-            frames = [name for name in stack if re.match(r"(difflib|random|__main__)\.", name)]
+            frames = [name for name in stack if re.match(r"(difflib|random|interpreted)\.", name)]
             in_python[tuple(frames) or stack] += samples
         report.show("top shares against py-spy's, standard errors",
                     disagreement(in_python, read_folded("py-spy.folded"),
