@@ -1,12 +1,14 @@
 /* Takes the stack of the running thread at each tick of a cpu-clock perf event. */
 #define STACK_PER_CPU
+#include "cgroup.h"
 #include "stack.h"
 
 SEC("perf_event")
 int take_sample(void *context)
 {
 	struct shared_state *state = live_state();
-	if (!state)
+	/* Where perf cannot select a cgroup, its events cover the whole machine. */
+	if (!state || (has_cgroup && !current_in_cgroup()))
 		return 0;
 	/* The idle task is number 0. */
 	__u64 ids = task_ids(state, bpf_get_current_task_btf());

@@ -21,7 +21,7 @@ enum stack_origin {
 #ifdef STACK_PER_CPU
 #define MAX_FRAMES 2048
 #else
-#define MAX_FRAMES 800 /* task storage holds 8 KB */
+#define MAX_FRAMES 750 /* task storage holds 8 KB */
 #endif
 
 /* How much of a stack is copied at most, and how much if its top is not known. */
@@ -29,11 +29,16 @@ enum stack_origin {
 #define BLIND_COPY (32 * 1024)
 #define RED_ZONE 128
 
+#define STACK_WINDOW 512
+#define NO_WINDOW 1
+
 struct walk {
 	struct unwind_state state;
 	__u64 next; /* a kernel or user address: the place reached by a loop */
 	__u32 count;
 	__u32 ring;
+	union rule_words found;
+	__u64 window_start, window[STACK_WINDOW / 8];
 	struct stack_record record;
 	__u64 frames[MAX_FRAMES];
 };
@@ -76,9 +81,26 @@ struct {
 	__type(value, __u64);
 } shared_unread_copies SEC(".maps");
 
+/* One read of the stack serves several frames. state is that of a struct walk. */
+static __always_inline bool unwind_read(struct unwind_state *state, __u64 address, void *bytes,
+					__u32 size)
+{
+	struct walk *walk = (struct walk *)state;
+	if (size != 8 || address & 7)
+		return !bpf_probe_read_user(bytes, size, (void *)address);
+	__u64 start = address & -STACK_WINDOW;
+	if (start != walk->window_start) {
+		walk->window_start = start;
+		if (bpf_probe_read_user(walk->window, STACK_WINDOW, (void *)start)) {
+			walk->window_start = NO_WINDOW;
+			return false;
+		}
+	}
+	*(__u64 *)bytes = walk->window[address % STACK_WINDOW / 8];
+	return true;
+}
+
 #define UNWIND_FUNCTION static __always_inline
-#define unwind_read(state, address, bytes, size)                                                   \
-	(!bpf_probe_read_user(bytes, size, (void *)(address)))
 __u64 unwind_real_return(struct unwind_state *state, __u64 stack);
 #include "unwind_step.h"
 
@@ -95,11 +117,12 @@ __noinline int walk_frame(struct walk *walk, const struct unwind_process *proces
 	__u64 count = walk->count, address = unwind_address(&walk->state);
 	if (count >= MAX_FRAMES)
 		return WALK_CUT;
-	__u32 index = unwind_find_rule(process, address);
-	const struct unwind_rule *rule = bpf_map_lookup_elem(&shared_unwind_rules, &index);
-	walk->frames[count] = rule ? unwind_frame_name(&walk->state, rule) : address;
+	walk->frames[count] = address;
 	walk->count++;
-	return rule ? unwind_step(&walk->state, rule) : WALK_HANDED_OVER;
+	if (!unwind_rule_for(process, address, &walk->found))
+		return WALK_HANDED_OVER;
+	walk->frames[count] = unwind_frame_name(&walk->state, &walk->found.rule);
+	return unwind_step(&walk->state, &walk->found.rule);
 }
 
 struct walk_loop {
@@ -134,26 +157,41 @@ static __always_inline void *ring_of_walk(const struct walk *walk)
 	return bpf_map_lookup_elem(&shared_rings, &index);
 }
 
+/* Unless this gives NULL, uninterrupted_end() must follow the record. A copy is never "lost". */
+static __always_inline void *copy_reserve(void *ring, const struct walk *walk,
+					  enum stack_copy_flag flag, __u64 size)
+{
+	if (!ring)
+		return NULL;
+	uninterrupted_begin();
+	struct record *record = bpf_ringbuf_reserve(ring, size, 0);
+	if (!record) {
+		uninterrupted_end();
+		return NULL;
+	}
+	*record = walk->record.header;
+	record->site = record->kind;
+	record->kind = RECORD_STACK_COPY;
+	record->flags = flag;
+	return record;
+}
+
 static long copy_stack_piece(__u32 index, struct walk_loop *loop)
 {
 	struct walk *walk = loop->walk;
 	void *ring = ring_of_walk(walk);
-	struct stack_bytes_record *piece =
-		ring ? bpf_ringbuf_reserve(ring, sizeof *piece, 0) : NULL;
+	struct stack_bytes_record *piece = copy_reserve(ring, walk, COPY_BYTES, sizeof *piece);
 	if (!piece)
 		return 1;
-	piece->header = walk->record.header;
-	piece->header.site = walk->record.header.kind;
-	piece->header.kind = RECORD_STACK_COPY;
-	piece->header.flags = COPY_BYTES;
 	piece->address = walk->next;
 	walk->next += STACK_PIECE;
 	if (bpf_probe_read_user(piece->bytes, STACK_PIECE, (void *)piece->address)) {
 		bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
-		return 0;
+	} else {
+		__sync_fetch_and_add(loop->unread_copies, STACK_PIECE);
+		bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
 	}
-	__sync_fetch_and_add(loop->unread_copies, STACK_PIECE);
-	record_submit(piece);
+	uninterrupted_end();
 	return 0;
 }
 
@@ -180,18 +218,15 @@ __noinline int walk_hand_over(struct walk *walk)
 	if (!ring || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + size >
 			     bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 2)
 		return WALK_CUT;
-	struct stack_state_record *first = bpf_ringbuf_reserve(ring, sizeof *first, 0);
-	if (!first)
-		return WALK_CUT;
 	unwind_load(&walk->state, SAVED_FP);
 	unwind_load(&walk->state, SAVED_BASE);
-	first->header = walk->record.header;
-	first->header.site = walk->record.header.kind;
-	first->header.kind = RECORD_STACK_COPY;
-	first->header.flags = COPY_STATE;
+	struct stack_state_record *first = copy_reserve(ring, walk, COPY_STATE, sizeof *first);
+	if (!first)
+		return WALK_CUT;
 	bpf_probe_read_kernel(&first->state, sizeof first->state, &walk->state);
 	/* The sooner the table is loaded, the fewer stacks are copied. */
 	bpf_ringbuf_submit(first, BPF_RB_FORCE_WAKEUP);
+	uninterrupted_end();
 
 	bpf_loop(size / STACK_PIECE + 1, copy_stack_piece, &loop, 0);
 	return WALK_HANDED_OVER;
@@ -246,11 +281,13 @@ static __always_inline bool walk_begin(struct walk *walk, struct task_struct *ta
 	state->saved_at[SAVED_FP] = state->saved_at[SAVED_BASE] = 0;
 	state->interrupted = origin != STACK_AT_RETURN;
 	state->chained = state->diverted_count = 0;
+	walk->window_start = NO_WINDOW;
 	state->trampoline = task->mm->uprobes_state.xol_area->vaddr;
 
 	struct walk_loop loop = { walk };
-	walk->next = (__u64)BPF_CORE_READ(task, utask, return_instances);
-	bpf_loop(MAX_DIVERTED, note_diverted_return, &loop, 0);
+	walk->next = state->trampoline ? (__u64)BPF_CORE_READ(task, utask, return_instances) : 0;
+	if (walk->next)
+		bpf_loop(MAX_DIVERTED, note_diverted_return, &loop, 0);
 	return true;
 }
 

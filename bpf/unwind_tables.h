@@ -27,6 +27,30 @@ struct {
 	__type(value, struct unwind_rule);
 } shared_unwind_rules SEC(".maps");
 
+/*
+ * Recent lookups, since a search touches some twenty cache lines. Every CPU reads and writes these
+ * with no lock: an entry counts only if its check agrees with the question and the rule as read.
+ */
+#define CACHED_RULE_BITS 12
+
+union rule_words {
+	struct unwind_rule rule;
+	__u64 words[2];
+};
+
+struct cached_rule {
+	__u64 check;
+	__u64 words[2];
+	__u64 padding;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << CACHED_RULE_BITS);
+	__type(key, __u32);
+	__type(value, struct cached_rule);
+} shared_unwind_cache SEC(".maps");
+
 /* step if start <= key, else 0. Without a branch, the verifier sees one path through a search. */
 static __always_inline __u64 step_if_reached(__u64 start, __u64 key, __u64 step)
 {
@@ -71,4 +95,36 @@ __noinline __u32 unwind_find_rule(const struct unwind_process *process, __u64 ad
 	for (__u32 level = 0; level < MAX_TABLE_LEVELS && level < mapping->levels; level++)
 		value = unwind_search_node(value, mapping->position + offset);
 	return value;
+}
+
+static __always_inline __u64 mix(__u64 a, __u64 b)
+{
+	a *= 0x9e3779b97f4a7c15ULL;
+	return (a ^ a >> 32 ^ b) * 0xd6e8feb86659fd93ULL;
+}
+
+/* False if user space has to be asked. */
+static __always_inline bool unwind_rule_for(const struct unwind_process *process, __u64 address,
+					    union rule_words *found)
+{
+	if (!process)
+		return false;
+	__u64 question = mix(process->version, address);
+	__u32 index = question >> (64 - CACHED_RULE_BITS);
+	volatile struct cached_rule *cached = bpf_map_lookup_elem(&shared_unwind_cache, &index);
+	if (!cached)
+		return false;
+	found->words[0] = cached->words[0];
+	found->words[1] = cached->words[1];
+	if (cached->check == (question ^ mix(found->words[0], found->words[1])))
+		return true;
+
+	index = unwind_find_rule(process, address);
+	const __u64 *rule = bpf_map_lookup_elem(&shared_unwind_rules, &index);
+	if (!rule)
+		return false;
+	cached->words[0] = found->words[0] = rule[0];
+	cached->words[1] = found->words[1] = rule[1];
+	cached->check = question ^ mix(rule[0], rule[1]);
+	return true;
 }

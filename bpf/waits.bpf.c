@@ -3,22 +3,16 @@
  * these, since memory must not be allocated under the scheduler's locks.
  */
 #define STACK_PER_CPU
+#include "cgroup.h"
 #include "scheduler.h"
 #include "stack.h"
 #include "waits.h"
 
-const volatile bool watch_all, watch_cgroup;
+const volatile bool watch_all;
 
 /* From before the blocked threads are listed until the run is live, so that no switch is missed. */
 bool starting;
 __u64 watched_pids[PID_LIMIT / 64];
-
-struct {
-	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} cgroup SEC(".maps");
 
 /* The iterator's own: a context switch can interrupt it. */
 static struct walk listed;
@@ -95,7 +89,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
 	if (!state)
 		return 0;
 	emit_step(state, next, WAIT_RUNNING);
-	if (watch_cgroup && bpf_current_task_under_cgroup(&cgroup, 0) == 1) {
+	if (has_cgroup && current_in_cgroup()) {
 		__u64 member = task_ids(state, previous);
 		if (!(*watched_word(member) & watched_bit(member)))
 			__sync_fetch_and_or(watched_word(member), watched_bit(member));

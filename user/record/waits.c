@@ -37,7 +37,7 @@ static bool waits_create(struct recording *recording, void **self, GError **erro
 	int cgroup = target_cgroup_fd(recording->target);
 	if (skeleton) {
 		skeleton->rodata->watch_all = recording->options->all_processes && cgroup < 0;
-		skeleton->rodata->watch_cgroup = cgroup >= 0;
+		skeleton->rodata->has_cgroup = cgroup >= 0;
 	}
 	if (!programs_load(recording->programs, skeleton ? skeleton->skeleton : NULL, "--waits",
 			   error))
