@@ -22,7 +22,16 @@ static long now(clockid_t clock)
 	return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-KEPT void compute(void)
+/* Inside the function, as reading the CPU clock is a likely place to be preempted. */
+#define TIMED(statement)                                                                           \
+	do {                                                                                       \
+		long wall = now(CLOCK_MONOTONIC), cpu = now(CLOCK_THREAD_CPUTIME_ID);              \
+		statement;                                                                         \
+		cpu = now(CLOCK_THREAD_CPUTIME_ID) - cpu;                                          \
+		printf("%s %ld %ld\n", __func__, now(CLOCK_MONOTONIC) - wall, cpu);                \
+	} while (0)
+
+static void burn(void)
 {
 	for (long end = now(CLOCK_THREAD_CPUTIME_ID) + 200000000;
 	     now(CLOCK_THREAD_CPUTIME_ID) < end;)
@@ -30,15 +39,19 @@ KEPT void compute(void)
 			sink++;
 }
 
+KEPT void compute(void)
+{
+	TIMED(burn());
+}
+
 KEPT void doze(void)
 {
-	for (int i = 0; i < 30; i++)
-		usleep(10000);
+	TIMED(for (int i = 0; i < 30; i++) usleep(10000));
 }
 
 KEPT void contend(void)
 {
-	pthread_mutex_lock(&lock);
+	TIMED(pthread_mutex_lock(&lock));
 	pthread_mutex_unlock(&lock);
 	sink++;
 }
@@ -46,7 +59,7 @@ KEPT void contend(void)
 KEPT void receive(void)
 {
 	char byte;
-	sink += read(to_main[0], &byte, 1);
+	TIMED(sink += read(to_main[0], &byte, 1));
 }
 
 static void *rival(void *unused)
@@ -58,14 +71,6 @@ static void *rival(void *unused)
 	usleep(250000);
 	sink += write(to_main[1], "", 1);
 	return unused;
-}
-
-static void timed(const char *name, void (*step)(void))
-{
-	long wall = now(CLOCK_MONOTONIC), cpu = now(CLOCK_THREAD_CPUTIME_ID);
-	step();
-	cpu = now(CLOCK_THREAD_CPUTIME_ID) - cpu;
-	printf("%s %ld %ld\n", name, now(CLOCK_MONOTONIC) - wall, cpu);
 }
 
 KEPT void hang(void)
@@ -83,14 +88,14 @@ int main(int count, char **words)
 		hang();
 	if (count > 1 && fork())
 		return wait(NULL) < 0;
-	timed("compute", compute);
-	timed("doze", doze);
+	compute();
+	doze();
 	pthread_t thread;
 	char byte;
 	if (pipe(to_main) || pthread_create(&thread, NULL, rival, NULL) ||
 	    read(to_main[0], &byte, 1) != 1)
 		return 1;
-	timed("contend", contend);
-	timed("receive", receive);
+	contend();
+	receive();
 	return pthread_join(thread, NULL);
 }
