@@ -28,8 +28,8 @@ static inline unsigned even_conditions(unsigned flags)
 {
 	unsigned overflow = flags & 1, carry = flags >> 1 & 1, zero = flags >> 2 & 1;
 	unsigned sign = flags >> 3 & 1, not_less = sign ^ overflow ^ 1;
-	return zero | carry << 1 | sign << 2 | overflow << 3 | (carry & ~zero) << 4 | not_less << 5 |
-	       (not_less & ~zero) << 6 | 1 << 7;
+	return zero | carry << 1 | sign << 2 | overflow << 3 | (carry & ~zero) << 4 |
+	       not_less << 5 | (not_less & ~zero) << 6 | 1 << 7;
 }
 #endif
 

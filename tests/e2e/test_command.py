@@ -51,7 +51,8 @@ def test_programs_of_a_script_are_exact(program):
 
 
 def test_library_kept_across_exec_counts_once(program):
-    btprof("-f", "libc:pthread_barrier_init", "-o", "out.csv", "--", "env", "env", program, "park 0")
+    btprof("-f", "libc:pthread_barrier_init", "-o", "out.csv",
+           "--", "env", "env", program, "park 0")
     assert calls("pthread_barrier_init") == 1
 
 
@@ -90,7 +91,7 @@ def test_inherited_state_is_what_btprof_was_given():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 
-    for command in (["grep", "-E", "^Sig[BIC]|open files", "/proc/self/status", "/proc/self/limits"],
+    for command in (["grep", "^Sig[BIC]", "/proc/self/status"], ["cat", "/proc/self/limits"],
                     ["ls", "/proc/self/fd"], ["env"]):
         alone = checked(*command, preexec_fn=prepare).stdout
         traced = btprof(*HELD, "--", *command, preexec_fn=prepare).stdout
@@ -101,7 +102,7 @@ def test_program_that_blocks_every_signal(program, build):
     """It cannot be held at a library load, so the constructor's call races with the probe."""
     load = f"load {build('puppet_plugin.c', '-shared', '-fPIC')}"
     done = btprof("-f", "puppet:work,puppet_plugin:plugin_work", "-o", "out.csv", "--", "env",
-           "--block-signal", program, load, "spin 300", "call 1", "use plugin_work")
+                  "--block-signal", program, load, "spin 300", "call 1", "use plugin_work")
     assert calls() == 1 and calls("plugin_work") in (1, 2)
     assert "before their probes" in done.stdout
 

@@ -278,7 +278,7 @@ def test_wrong_targets_get_one_clear_line(program):
     assert "no such cgroup" in refusal("--cgroup", "no/such.service")
     with Puppet(program) as puppet:
         puppet.do("park 1")
-        thread = next(tid for tid in os.listdir(f"/proc/{puppet.pid}/task") if int(tid) != puppet.pid)
+        thread, = set(os.listdir(f"/proc/{puppet.pid}/task")) - {str(puppet.pid)}
         assert f"use -p {puppet.pid}" in refusal("-p", thread)
         assert "sudo" in refusal_without_privileges("-p", puppet.pid)
         puppet.send_line("exit")

@@ -96,7 +96,8 @@ WAY throwing()
 
 static inline __attribute__((always_inline)) char *map(size_t size, int protection)
 {
-	return static_cast<char *>(mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	return static_cast<char *>(
+		mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
 WAY mapped()
@@ -110,7 +111,8 @@ WAY mapped()
 
 WAY remapped()
 {
-	void *block = mremap(map(piece, PROT_READ | PROT_WRITE), piece, 100 * piece, MREMAP_MAYMOVE);
+	void *block =
+		mremap(map(piece, PROT_READ | PROT_WRITE), piece, 100 * piece, MREMAP_MAYMOVE);
 	munmap(block, 100 * piece);
 	done();
 }

@@ -5,7 +5,9 @@
 
 #include <cmocka.h>
 
-enum { PAGES = 64 };
+enum {
+	PAGES = 64
+};
 
 static void cuts_agree_with_a_table_of_pages(void **state)
 {

@@ -51,7 +51,8 @@ static void own_executable_comes_first_with_the_loaders_bias(void **state)
 	assert_false(process_scan_code(process, objects));
 	g_autoptr(GArray) loaded = image_loaded_objects(&process->image);
 	const struct loaded_object *first = (const struct loaded_object *)loaded->data;
-	assert_ptr_equal(image_object_of(&process->image, first->binary), process->image.executable);
+	assert_ptr_equal(image_object_of(&process->image, first->binary),
+			 process->image.executable);
 	assert_int_equal(first->bias, _r_debug.r_map->l_addr);
 	process_destroy(process);
 	objects_destroy(objects);
