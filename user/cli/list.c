@@ -124,7 +124,7 @@ static void print_function(const struct function_plan *function, struct totals *
 	g_autofree char *note = function->note && function->method < METHOD_COUNT_ONLY
 					? text_printable(function->note)
 					: NULL;
-	printf("%-30s  %-14s  %-8s  %-9s  %5s  %s%s%s\n", name, object, entry,
+	printf("%-24s  %-15s  %-8s  %-9s  %5s  %s%s%s\n", name, object, entry,
 	       methods[function->method], share, function->reason, note ? "; " : "", note ?: "");
 }
 
@@ -150,7 +150,7 @@ static void print_totals(const struct totals *totals, unsigned count)
 static void print_plan(const struct list_options *options, GPtrArray *functions)
 {
 	struct totals totals = { 0 };
-	printf("%-30s  %-14s  %-8s  %-9s  %5s  %s\n", "FUNCTION", "OBJECT", "ENTRY", "RETURN", "EXITS",
+	printf("%-24s  %-15s  %-8s  %-9s  %5s  %s\n", "FUNCTION", "OBJECT", "ENTRY", "RETURN", "EXITS",
 	       "WHY");
 	for (size_t i = 0; i < functions->len; i++) {
 		print_function(functions->pdata[i], &totals);
