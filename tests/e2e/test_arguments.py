@@ -61,7 +61,8 @@ def test_cxx_classes_take_their_places(build, compiler, level):
     values = traced_values(build("arguments_classes.cc", level, *flags, compiler=compiler),
                            ["Store::Store", "Store::put", "make_guard", "classes"])
     assert values["Store::Store"] == {"this": values["Store::put"]["this"], "capacity": "64"}
-    assert values["Store::put"].items() >= {"mode": "Write", "value": "-9", "return": "true"}.items()
+    assert [values["Store::put"][name] for name in ("mode", "value", "return")] == [
+        "Write", "-9", "true"]
     assert values["make_guard"] == {"seed": "5", "return": "{...}"}
     assert [values["classes"][name] for name in "abc"] == ["1", "2", "3"]
 

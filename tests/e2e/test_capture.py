@@ -122,8 +122,8 @@ def test_all_but_the_last_second_survives_kill_9(build):
             program.send_line()
             program.read_line()
             time.sleep(1)
-            wait_until(lambda: ",1000," in run(BTPROF, "report", "run.btprof", "-o", "csv:-").stdout,
-                       seconds=1)
+            peek = [BTPROF, "report", "run.btprof", "-o", "csv:-"]
+            wait_until(lambda: ",1000," in run(*peek).stdout, seconds=1)
             recording.finish(signal.SIGKILL)
     done = btprof("report", "run.btprof", "-o", "t.csv")
     assert "cut short" in done.stdout and "cut short" in done.stderr

@@ -5,7 +5,11 @@
 
 #define TRACED __attribute__((noinline))
 
-enum color { RED = -1, GREEN, BLUE = 300 };
+enum color {
+	RED = -1,
+	GREEN,
+	BLUE = 300
+};
 typedef const char *name_t;
 
 struct pair {
@@ -103,7 +107,8 @@ int main(void)
 	sink = (long)strings("hello", odd, NULL, (char *)16, (void *)0xabc0);
 	long_string(text);
 	sink = (long)floats(1.5, 2, 3.5F, 4.5L, 5);
-	structures(pair, 1, (struct mixed){ 0.5, 9 }, 2, large_result(77), (struct point){ 0 }, 3, 4);
+	structures(pair, 1, (struct mixed){ 0.5, 9 }, 2, large_result(77), (struct point){ 0 }, 3,
+		   4);
 	sink = many(1, 2, 3, 4, 5, pair, 6, 7, 8, "end");
 	reshaped(1, 2, seven);
 	tail_caller(seven);

@@ -16,7 +16,10 @@ struct Guard {
 struct Empty {
 };
 
-enum class Mode : unsigned char { Read = 1, Write = 200 };
+enum class Mode : unsigned char {
+	Read = 1,
+	Write = 200
+};
 
 struct Store {
 	TRACED explicit Store(int capacity)

@@ -30,8 +30,8 @@ static void functions_have_their_place_in_the_source(void **state)
 	const uint32_t line = __LINE__ - 2;
 	AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	g_autoptr(Binary) binary = open_file(fd, NULL);
-	uint64_t address, size, offset, back;
-	struct source_function function;
+	uint64_t address = 0, size = 0, offset = 0, back = 0;
+	struct source_function function = { 0 };
 	assert_true(binary_lookup(binary, __func__, &address, &size));
 	assert_true(binary_function_at(binary, address + size - 1, &function));
 	assert_string_equal(function.name, __func__);
