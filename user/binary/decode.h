@@ -15,6 +15,7 @@
 #define STACK_POINTER 4
 #define FRAME_POINTER 5
 #define LINK_REGISTERS 0u
+#define FIRST_ARGUMENT 7
 #define ARGUMENT_REGISTERS 0x3c6u /* rcx, rdx, rsi, rdi, r8, r9 */
 #define RESULT_REGISTERS 0x5u	  /* rax, rdx */
 #define STUB_REGISTERS 0x800u /* r11: what a PLT stub may write */
@@ -26,6 +27,7 @@
 #define FRAME_POINTER 29
 #define LINK_REGISTER 30
 #define LINK_REGISTERS REGISTER_BIT(LINK_REGISTER)
+#define FIRST_ARGUMENT 0
 #define ARGUMENT_REGISTERS 0xffu
 #define RESULT_REGISTERS 0x3u
 #define STUB_REGISTERS 0x30000u

@@ -139,11 +139,18 @@ static void add_part_continuations(struct planning *planning)
 	}
 }
 
+static uint32_t arguments_wanted(struct planner_options options)
+{
+	if (!options.entry_at_start)
+		return 0;
+	return options.first_argument_only ? REGISTER_BIT(FIRST_ARGUMENT) : ARGUMENT_REGISTERS;
+}
+
 static void choose_method(struct planning *planning, struct function_plan *plan)
 {
 	struct routine *routine = planning->routine;
 	struct entry_rules rules = {
-		.untouched = planning->options.entry_at_start ? ARGUMENT_REGISTERS : 0,
+		.untouched = arguments_wanted(planning->options),
 		.before_faults = process_traits(planning->process)->throws_from_handler,
 	};
 	struct site entry, top;

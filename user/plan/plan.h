@@ -129,6 +129,7 @@ struct plan {
 
 struct planner_options {
 	bool entry_at_start; /* argument registers must be untouched at SITE_ENTRY and SITE_EXIT */
+	bool first_argument_only; /* with entry_at_start: the other arguments are not needed */
 	bool no_uretprobes;
 	/* The functions are known not to throw, be cancelled, recurse or read the stack. */
 	bool never_unwound;
