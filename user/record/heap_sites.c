@@ -49,6 +49,14 @@ static const struct allocator_name operators[] = {
 };
 static const char *const operator_suffixes[] = { "", ALIGNED, NOTHROW, ALIGNED NOTHROW };
 
+/* Functions that ask the same of the planner. */
+enum family {
+	FAMILY_OPERATORS,
+	FAMILY_FREES,
+	FAMILY_OTHERS,
+	FAMILIES,
+};
+
 struct trap {
 	struct binary *binary;
 	uint64_t address;
@@ -65,7 +73,7 @@ struct heap_sites {
 	struct recording *recording;
 	const struct bpf_program *program;
 	GHashTable *functions; /* name to enum heap_function */
-	struct planner *c_planner, *operator_planner;
+	struct planner *planners[FAMILIES];
 	GHashTable *found;  /* binary to its struct allocator_address array */
 	GHashTable *images; /* image to struct probed_image */
 	bool found_malloc;
@@ -102,18 +110,30 @@ static bool is_operator(const char *name)
 	return g_str_has_prefix(name, "_Z");
 }
 
-/* The C functions throw nothing, so they keep the cheap uretprobe even in a C++ program. */
-static struct planner *create_planner(GHashTable *functions, bool for_operators)
+static enum family family_of(const char *name, enum heap_function function)
 {
+	if (is_operator(name) || function == HEAP_THROW)
+		return FAMILY_OPERATORS;
+	return function == HEAP_FREE ? FAMILY_FREES : FAMILY_OTHERS;
+}
+
+static struct planner *create_planner(GHashTable *functions, enum family family)
+{
+	/* The C functions throw nothing, so they keep the cheap uretprobe even in a C++ program. */
+	static const struct planner_options options[FAMILIES] = {
+		[FAMILY_OPERATORS] = { .entry_at_start = true, .first_argument_only = true },
+		[FAMILY_FREES] = { .entry_at_start = true,
+				   .first_argument_only = true,
+				   .no_uretprobes = true },
+		[FAMILY_OTHERS] = { .entry_at_start = true, .never_unwound = true },
+	};
 	g_autoptr(GPtrArray) patterns = patterns_create();
 	GHashTableIter iterator;
 	g_hash_table_iter_init(&iterator, functions);
 	for (void *name, *function; g_hash_table_iter_next(&iterator, &name, &function);)
-		if (for_operators == (is_operator(name) || GPOINTER_TO_INT(function) == HEAP_THROW))
+		if (family_of(name, GPOINTER_TO_INT(function)) == family)
 			patterns_add(patterns, name, ROLE_TRACE, NULL);
-	return planner_create(patterns,
-			      (struct planner_options){ .entry_at_start = true,
-							.never_unwound = !for_operators });
+	return planner_create(patterns, options[family]);
 }
 
 static void probed_image_destroy(void *data)
@@ -134,8 +154,8 @@ struct heap_sites *heap_sites_create(struct recording *recording, const struct b
 		.found = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 		.images = g_hash_table_new_full(NULL, NULL, NULL, probed_image_destroy),
 	};
-	sites->c_planner = create_planner(sites->functions, false);
-	sites->operator_planner = create_planner(sites->functions, true);
+	for (enum family family = 0; family < FAMILIES; family++)
+		sites->planners[family] = create_planner(sites->functions, family);
 	return sites;
 }
 
@@ -143,8 +163,8 @@ void heap_sites_destroy(struct heap_sites *sites)
 {
 	g_hash_table_unref(sites->images);
 	g_hash_table_unref(sites->found);
-	planner_destroy(sites->operator_planner);
-	planner_destroy(sites->c_planner);
+	for (enum family family = 0; family < FAMILIES; family++)
+		planner_destroy(sites->planners[family]);
 	g_hash_table_unref(sites->functions);
 	g_free(sites);
 }
@@ -269,10 +289,10 @@ static void join_traps(GArray *traps)
 }
 
 /* Returns whether the planner found an allocating function. */
-static bool add_planned(struct heap_sites *sites, struct planner *planner, struct image *image,
+static bool add_planned(struct heap_sites *sites, enum family family, struct image *image,
 			GArray *traps)
 {
-	struct plan *plan = plan_image(planner, image, false);
+	struct plan *plan = plan_image(sites->planners[family], image, false);
 	bool allocates = false;
 	for (size_t i = 0; i < plan->functions->len; i++) {
 		const struct function_plan *function = plan->functions->pdata[i];
@@ -289,9 +309,10 @@ static GArray *plan_traps(struct heap_sites *sites, struct image *image)
 {
 	GArray *traps = g_array_new(false, false, sizeof(struct trap));
 	/* Unless an operator new is probed, throws are not worth their trap. */
-	if (!add_planned(sites, sites->operator_planner, image, traps))
+	if (!add_planned(sites, FAMILY_OPERATORS, image, traps))
 		g_array_set_size(traps, 0);
-	sites->found_malloc |= add_planned(sites, sites->c_planner, image, traps);
+	add_planned(sites, FAMILY_FREES, image, traps);
+	sites->found_malloc |= add_planned(sites, FAMILY_OTHERS, image, traps);
 	join_traps(traps);
 	return traps;
 }
