@@ -278,10 +278,11 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file)
 
 struct symbol_table elf_file_dynamic_symbols(const struct elf_file *file)
 {
-	struct reader entries = read_dynamic(file, DT_SYMTAB);
+	struct reader entries = read_dynamic(file, DT_SYMTAB),
+		      names = read_dynamic(file, DT_STRTAB);
 	return (struct symbol_table){
 		reader_take(&entries, count_dynamic_symbols(file) * sizeof(Elf64_Sym)),
-		read_dynamic(file, DT_STRTAB),
+		reader_take(&names, elf_file_dynamic(file, DT_STRSZ)),
 		read_dynamic(file, DT_VERSYM),
 	};
 }

@@ -10,6 +10,8 @@
 #define VERSION_HIDDEN 0x8000
 /* How far back a function may be that encloses smaller ones, as in hand-written assembly. */
 #define NESTING_REACH 8
+/* Names lie in no useful order, so each is fetched this many symbols before it is read. */
+#define PREFETCH_DISTANCE 16
 
 struct entry {
 	struct symbol symbol;
@@ -79,6 +81,12 @@ static struct entry make_entry(struct binary *binary, const Elf64_Sym *raw, cons
 	return entry;
 }
 
+static void prefetch_name(const struct symbol_table *table)
+{
+	struct reader later = reader_from(table->entries, PREFETCH_DISTANCE * sizeof(Elf64_Sym));
+	__builtin_prefetch(reader_from(table->names, reader_u32(&later)).at);
+}
+
 static void add_table(struct binary *binary, GArray *entries, struct symbol_table table,
 		      uint32_t flags)
 {
@@ -86,6 +94,7 @@ static void add_table(struct binary *binary, GArray *entries, struct symbol_tabl
 	const char *file = NULL;
 	for (Elf64_Sym raw; reader_copy(&table.entries, &raw, sizeof(raw));) {
 		uint16_t version = reader_u16(&table.versions);
+		prefetch_name(&table);
 		if (ELF64_ST_TYPE(raw.st_info) == STT_FILE) {
 			const char *name = symbol_table_name(&table, raw.st_name);
 			file = *name ? g_string_chunk_insert(binary->strings, name) : NULL;
@@ -194,8 +203,10 @@ static struct symbols *symbols_of(struct binary *binary)
 	binary->symbols->details = g_new(struct detail, entries->len);
 	struct entry *all = (struct entry *)entries->data;
 	for (size_t first = 0, end = 0; first < entries->len; first = end) {
-		while (end < entries->len && all[end].symbol.address == all[first].symbol.address)
-			end++;
+		for (; end < entries->len && all[end].symbol.address == all[first].symbol.address;
+		     end++)
+			__builtin_prefetch(
+				all[MIN(end + PREFETCH_DISTANCE, entries->len - 1)].symbol.name);
 		add_aliases(binary, all + first, end - first);
 	}
 	return binary->symbols;
@@ -235,9 +246,14 @@ static bool look_up_in(struct symbol_table table, const char *name, Elf64_Sym *f
 {
 	size_t size = strlen(name) + 1;
 	bool any = false;
+	/* Most names that are asked for are absent, which one pass over the text shows. */
+	if (!reader_left(&table.names) ||
+	    !memmem(table.names.at, reader_left(&table.names), name, size))
+		return false;
 	for (Elf64_Sym raw; reader_copy(&table.entries, &raw, sizeof(raw));) {
 		uint16_t version = reader_u16(&table.versions);
 		struct reader text = reader_from(table.names, raw.st_name);
+		prefetch_name(&table);
 		if (raw.st_shndx == SHN_UNDEF || reader_left(&text) < size ||
 		    memcmp(text.at, name, size) != 0)
 			continue;
