@@ -14,9 +14,15 @@
 #define LONGEST_BUILD_ID 64
 #define LARGEST_EMBEDDED (256 << 20)
 
+/* Where a debug file was found: the paths that it holds are sought from there. */
+struct origin {
+	struct file_access access;
+	const char *path;
+};
+
 struct debug_files {
 	struct elf_file *separate, *embedded, *shared;
-	char *separate_path; /* NULL if it came from a server */
+	struct origin origin; /* of the last file found; at first, of the binary */
 	bool sought_separate, sought_embedded;
 };
 
@@ -89,27 +95,27 @@ static int download(const struct binary *binary, struct reader id)
 	return fd;
 }
 
-/* Tries paths in the process's root, then the build id there, here, and on the user's servers. */
-static struct elf_file *seek(struct binary *binary, GPtrArray *paths, const struct identity *wanted,
-			     char **found_path)
+static struct elf_file *try_path(struct binary *binary, struct file_access access, const char *path,
+				 const struct identity *wanted)
 {
-	bool by_id = is_build_id(&wanted->build_id);
-	g_autofree char *id_path = by_id ? build_id_path(wanted->build_id) : NULL;
-	if (by_id)
-		g_ptr_array_insert(paths, 0, g_strdup(id_path));
-	for (guint i = 0; i < paths->len; i++) {
-		struct elf_file *file =
-			accept_file(file_access_open(binary->access, paths->pdata[i]), wanted);
-		if (file) {
-			*found_path = g_strdup(paths->pdata[i]);
-			return file;
-		}
-	}
-	if (!by_id)
-		return NULL;
-	struct elf_file *file =
-		accept_file(file_access_open(file_access_invoking(), id_path), wanted);
-	return file ? file : accept_file(download(binary, wanted->build_id), wanted);
+	struct elf_file *file = accept_file(file_access_open(access, path), wanted);
+	if (file)
+		binary->debug_files->origin =
+			(struct origin){ access, binary_keep(binary, g_strdup(path)) };
+	return file;
+}
+
+static struct elf_file *seek(struct binary *binary, GPtrArray *paths, const struct identity *wanted)
+{
+	struct file_access access = binary->debug_files->origin.access;
+	g_autofree char *id_path =
+		is_build_id(&wanted->build_id) ? build_id_path(wanted->build_id) : NULL;
+	struct elf_file *file = id_path ? try_path(binary, access, id_path, wanted) : NULL;
+	for (guint i = 0; !file && i < paths->len; i++)
+		file = try_path(binary, access, paths->pdata[i], wanted);
+	if (!file && id_path)
+		file = try_path(binary, file_access_invoking(), id_path, wanted);
+	return file || !id_path ? file : accept_file(download(binary, wanted->build_id), wanted);
 }
 
 static void follow_debug_link(struct binary *binary, GPtrArray *paths, struct identity *wanted)
@@ -129,8 +135,10 @@ static void follow_debug_link(struct binary *binary, GPtrArray *paths, struct id
 
 static struct debug_files *debug_files(struct binary *binary)
 {
-	if (!binary->debug_files)
+	if (!binary->debug_files) {
 		binary->debug_files = g_new0(struct debug_files, 1);
+		binary->debug_files->origin = (struct origin){ binary->access, binary->path };
+	}
 	return binary->debug_files;
 }
 
@@ -143,7 +151,7 @@ struct elf_file *debug_file_separate(struct binary *binary)
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	struct identity wanted = { elf_file_build_id(binary->file) };
 	follow_debug_link(binary, paths, &wanted);
-	files->separate = seek(binary, paths, &wanted, &files->separate_path);
+	files->separate = seek(binary, paths, &wanted);
 	return files->separate;
 }
 
@@ -154,13 +162,11 @@ struct elf_file *debug_file_shared(struct binary *binary, const struct elf_file 
 	const char *name = reader_string(&link);
 	if (files->shared || link.failed)
 		return files->shared;
-	g_autofree char *directory =
-		g_path_get_dirname(files->separate_path ? files->separate_path : binary->path);
+	g_autofree char *directory = g_path_get_dirname(files->origin.path);
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	g_ptr_array_add(paths, g_path_is_absolute(name) ? g_strdup(name)
 							: g_build_filename(directory, name, NULL));
-	g_autofree char *found_path = NULL;
-	files->shared = seek(binary, paths, &(struct identity){ link }, &found_path);
+	files->shared = seek(binary, paths, &(struct identity){ link });
 	return files->shared;
 }
 
@@ -198,6 +204,5 @@ void debug_files_destroy(struct debug_files *files)
 	elf_file_close(files->separate);
 	elf_file_close(files->embedded);
 	elf_file_close(files->shared);
-	g_free(files->separate_path);
 	g_free(files);
 }

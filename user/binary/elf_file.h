@@ -51,8 +51,12 @@ struct symbol_table {
 struct symbol_table elf_file_static_symbols(const struct elf_file *file);
 struct symbol_table elf_file_dynamic_symbols(const struct elf_file *file);
 
+/* Without a limit, many symbols that share one endless name would take quadratic time. */
+#define LONGEST_SYMBOL_NAME (64 << 10)
+
 static inline const char *symbol_table_name(const struct symbol_table *table, uint64_t offset)
 {
 	struct reader name = reader_from(table->names, offset);
+	name = reader_take(&name, MIN(reader_left(&name), LONGEST_SYMBOL_NAME));
 	return reader_string(&name);
 }
