@@ -82,9 +82,9 @@ def test_counts_equal_callgrinds(command, library, text):
 @pytest.mark.parametrize("library", ["libc", "libstdc++", "libgcrypt"])
 def test_every_site_is_an_instruction_that_objdump_sees(library):
     path = library_of("/usr/bin/apt-config", library)
-    instructions = dict(re.findall(r"^ +(\w+):\t(.*)$",
-                                   checked("objdump", "-d", "--no-show-raw-insn", path).stdout, re.M))
-    sites = re.findall(r"^    \w+ +\S+:0x(\w+)  (\w+)", btprof("list", "--sites", path).stdout, re.M)
+    disassembly = checked("objdump", "-d", "--no-show-raw-insn", path).stdout
+    instructions = dict(re.findall(r"^ +(\w+):\t(.*)$", disassembly, re.M))
+    sites = re.findall(r":0x(\w+)  (\w+)", btprof("list", "--sites", path).stdout)
     assert len(sites) > 300
     for address, probing in sites:
         assert not re.match(r"lock|notrack|syscall|pushf|rep (?!ret)|v[a-z]", instructions[address])

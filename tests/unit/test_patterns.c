@@ -87,10 +87,12 @@ static void names_match_as_people_write_them(void **state)
 
 static void an_object_answers_to_its_short_names(void **state)
 {
-	g_autoptr(GPtrArray) patterns = parsed("libc:f,c:f,libc.so.6:f,/usr/lib/libc.so.6:f,libc*:f");
+	g_autoptr(GPtrArray) patterns =
+		parsed("libc:f,c:f,libc.so.6:f,/usr/lib/libc.so.6:f,libc*:f");
 	for (size_t i = 0; i < patterns->len; i++) {
 		assert_true(pattern_matches_object(patterns->pdata[i], "/usr/lib/libc.so.6"));
-		assert_int_equal(pattern_matches_object(patterns->pdata[i], "/usr/lib/libcap.so.2"), i == 4);
+		assert_int_equal(pattern_matches_object(patterns->pdata[i], "/usr/lib/libcap.so.2"),
+				 i == 4);
 	}
 }
 

@@ -11,7 +11,10 @@ struct example {
 	struct planner_options options;
 };
 
-#define EXITS { .no_uretprobes = true }
+#define EXITS                                                                                      \
+	{                                                                                          \
+		.no_uretprobes = true                                                              \
+	}
 
 static const struct example examples[] = {
 #ifdef __x86_64__
@@ -19,13 +22,18 @@ static const struct example examples[] = {
 	{ "mov; test; jcc", "8b07 85c0 7402 ffc0 c3", "entry@4 return@4" },
 	{ "nothing emulated", "8d4701 c3", "entry@0! return@0!" },
 	{ "one step is enough", "8d4701 c3", "entry@3! exit@3!", EXITS },
-	{ "arguments are wanted", "31ff 53 5b c3", "entry@0! return@0!", { .entry_at_start = true } },
+	{ "arguments are wanted",
+	  "31ff 53 5b c3",
+	  "entry@0! return@0!",
+	  { .entry_at_start = true } },
 	{ "sp has moved", "4883ec18 53 ffd0 5b 4883c418 c3", "entry@4+24 exit@12!", EXITS },
 	{ "a loop after the entry", "31c0 ffcf 75fc c3", "entry@0! return@0!" },
 	{ "a loop to the entry", "ffcf 75fc c3", "entry@2 loop@2?5 exit@4!" },
 	{ "both ways return", "53 85ff 7402 ffc0 5b c3", "entry@0 exit@3+8", EXITS },
 	{ "a stack protector", "53 ffd0 39d8 7502 5b c3 0f0b", "entry@0 exit@5+8?4", EXITS },
-	{ "the result is made late", "53 ffd0 7504 ffc0 5b c3 0f0b", "entry@0 exit@8!",
+	{ "the result is made late",
+	  "53 ffd0 7504 ffc0 5b c3 0f0b",
+	  "entry@0 exit@8!",
 	  { .entry_at_start = true, .no_uretprobes = true } },
 	{ "a jump through a pointer", "53 5b ff27", "entry@0 escape@2!", EXITS },
 	{ "notrack is refused", "53 5b 3eff27", "entry@0 escape@1+8!", EXITS },

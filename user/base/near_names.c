@@ -21,7 +21,8 @@ static unsigned edit_distance(const char *one, const char *other, unsigned limit
 				continue;
 			bool differs = g_ascii_tolower(one[i - 1]) != g_ascii_tolower(other[j - 1]);
 			row[j] = MIN(MIN(above[j], row[j - 1]) + 1, above[j - 1] + differs);
-			if (i > 1 && j > 1 && one[i - 1] == other[j - 2] && one[i - 2] == other[j - 1])
+			if (i > 1 && j > 1 && one[i - 1] == other[j - 2] &&
+			    one[i - 2] == other[j - 1])
 				row[j] = MIN(row[j], two_above[j - 2] + 1);
 		}
 	}

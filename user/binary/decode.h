@@ -18,7 +18,7 @@
 #define FIRST_ARGUMENT 7
 #define ARGUMENT_REGISTERS 0x3c6u /* rcx, rdx, rsi, rdi, r8, r9 */
 #define RESULT_REGISTERS 0x5u	  /* rax, rdx */
-#define STUB_REGISTERS 0x800u /* r11: what a PLT stub may write */
+#define STUB_REGISTERS 0x800u	  /* r11: what a PLT stub may write */
 #define RETURN_ADDRESS_SIZE 8	  /* what a call pushes */
 /* Whether a switch adds its table's entry to the address of a case. */
 #define TABLES_COUNT_FROM_LABELS false
@@ -60,11 +60,11 @@ enum operation {
 	OPERATION_LOAD,	  /* destination = the memory operand */
 	OPERATION_STORE,  /* the memory operand = source */
 	OPERATION_ADJUST, /* destination moves by an amount known only at run time */
-	OPERATION_PAGE,	  /* destination = .target, the page of an address that is completed later */
+	OPERATION_PAGE, /* destination = .target, the page of an address that is completed later */
 	OPERATION_SYSTEM_CALL,
 	OPERATION_EXCLUSIVE, /* begins or ends a sequence that any trap makes fail */
-	OPERATION_SLOW,	    /* may take far longer than its neighbours */
-	OPERATION_UNLIKELY, /* valid, but far more often data than code */
+	OPERATION_SLOW,	     /* may take far longer than its neighbours */
+	OPERATION_UNLIKELY,  /* valid, but far more often data than code */
 };
 
 struct instruction {

@@ -63,8 +63,9 @@ static void decode_immediate_operation(uint32_t word, struct instruction *instru
 	bool wide = bits(word, 31, 1);
 	if ((word & 0x1f000000) == 0x10000000) { /* adr, adrp */
 		uint64_t distance = signed_bits(word, 5, 19) * 4 + bits(word, 29, 2);
-		instruction->target = wide ? (instruction->address & ~UINT64_C(0xfff)) + (distance << 12)
-					   : instruction->address + distance;
+		instruction->target =
+			wide ? (instruction->address & ~UINT64_C(0xfff)) + (distance << 12)
+			     : instruction->address + distance;
 		instruction->operation = wide ? OPERATION_PAGE : OPERATION_OTHER;
 		instruction->probing = PROBING_EMULATED;
 	} else if ((word & 0x3f800000) == 0x11000000) { /* add, sub */
@@ -99,7 +100,14 @@ static void decode_register_operation(uint32_t word, struct instruction *instruc
 
 static void decode_hint(uint32_t word, struct instruction *instruction)
 {
-	enum { NOP = 0, XPACLRI = 7, PACIAZ = 24, AUTIBSP = 31, BTI = 32, BTI_JC = 38 };
+	enum {
+		NOP = 0,
+		XPACLRI = 7,
+		PACIAZ = 24,
+		AUTIBSP = 31,
+		BTI = 32,
+		BTI_JC = 38
+	};
 	uint32_t hint = bits(word, 5, 7);
 	if (hint == NOP)
 		instruction->operation = OPERATION_NOP;
@@ -176,7 +184,11 @@ static void transfer(struct instruction *instruction, uint32_t word, bool loads)
 		instruction->source = general(bits(word, 0, 5));
 }
 
-enum indexing { INDEX_OFFSET, INDEX_BEFORE, INDEX_AFTER };
+enum indexing {
+	INDEX_OFFSET,
+	INDEX_BEFORE,
+	INDEX_AFTER
+};
 
 static void address(struct instruction *instruction, int64_t offset, enum indexing indexing)
 {
@@ -209,7 +221,8 @@ static void decode_single(uint32_t word, struct instruction *instruction)
 	if (atomic || vector || size != 3 || kind != 2) /* not a prefetch */
 		transfer(instruction, word, atomic || (vector ? kind & 1 : kind));
 	if (bits(word, 24, 1))
-		address(instruction, bits(word, 10, 12) << (vector && kind > 1 ? 4 : size), INDEX_OFFSET);
+		address(instruction, bits(word, 10, 12) << (vector && kind > 1 ? 4 : size),
+			INDEX_OFFSET);
 	else if (!bits(word, 21, 1))
 		address(instruction, signed_bits(word, 12, 9), indexings[bits(word, 10, 2)]);
 	else

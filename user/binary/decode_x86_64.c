@@ -37,7 +37,8 @@ struct decoder {
 	ZydisDecoder zydis;
 	struct id_map heads; /* to 1 + the index in forms */
 	GArray *forms;
-	/* By an instruction's first two bytes, the least head length seen: where to start looking. */
+	/* By an instruction's first two bytes, the least head length seen: where to start looking.
+	 */
 	uint8_t shortest_head[1 << 16];
 };
 
@@ -72,8 +73,10 @@ static uint8_t operand_register(const ZydisDecodedOperand *operand)
 
 static bool has_refused_prefix(const ZydisDecodedInstruction *raw)
 {
+	static const uint8_t refused[] = { 0x26, 0x2e, 0x36, 0x3e,
+					   0xf0 }; /* es, cs, ss, ds, lock */
 	for (size_t i = 0; i < raw->raw.prefix_count; i++)
-		if (memchr("\x26\x2e\x36\x3e\xf0", raw->raw.prefixes[i].value, 5))
+		if (memchr(refused, raw->raw.prefixes[i].value, sizeof refused))
 			return true;
 	return false;
 }

@@ -10,7 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPTION_NAMES = 256, OPTION_SITES };
+enum {
+	OPTION_NAMES = 256,
+	OPTION_SITES
+};
 
 struct list_options {
 	uint32_t pid;
@@ -52,12 +55,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp parser = {
-	.options = (const struct argp_option[]){
-		{ "pid", 'p', "PID", 0, "List the functions of this process" },
-		{ "functions", 'f', "PATTERN", OPTION_HIDDEN },
-		{ "names", OPTION_NAMES, NULL, 0, "Print only names, one a line" },
-		{ "sites", OPTION_SITES, NULL, 0, "Also print the address of every probe" },
-		{ 0 } },
+	.options =
+		(const struct argp_option[]){
+			{ "pid", 'p', "PID", 0, "List the functions of this process" },
+			{ "functions", 'f', "PATTERN", OPTION_HIDDEN },
+			{ "names", OPTION_NAMES, NULL, 0, "Print only names, one a line" },
+			{ "sites", OPTION_SITES, NULL, 0, "Also print the address of every probe" },
+			{ 0 } },
 	.parser = parse_option,
 	.args_doc = "-p PID [PATTERN]\nFILE [PATTERN]",
 	.doc = "Shows which functions can be traced, how each would be probed, and why. PATTERN is "
@@ -86,14 +90,15 @@ static char *object_name(const struct binary *binary)
 static void print_sites(const struct function_plan *function)
 {
 	static const char *const kinds[] = {
-		[SITE_ENTRY] = "entry", [SITE_RETURN] = "uretprobe", [SITE_EXIT] = "exit",
+		[SITE_ENTRY] = "entry",	  [SITE_RETURN] = "uretprobe", [SITE_EXIT] = "exit",
 		[SITE_ESCAPE] = "escape", [SITE_LOOP] = "loop",
 	};
 	for (size_t i = 0; i < function->sites->len; i++) {
 		const struct site *site = &g_array_index(function->sites, struct site, i);
 		g_autofree char *object = object_name(site->binary);
-		printf("    %-9s  %s:0x%" PRIx64 "  %s%s\n", kinds[site->kind], object, site->address,
-		       site->emulated ? "emulated" : "stepped", site->condition ? ", conditional" : "");
+		printf("    %-9s  %s:0x%" PRIx64 "  %s%s\n", kinds[site->kind], object,
+		       site->address, site->emulated ? "emulated" : "stepped",
+		       site->condition ? ", conditional" : "");
 	}
 }
 
@@ -135,7 +140,8 @@ static void print_totals(const struct totals *totals, unsigned count)
 			count == 1 ? "" : "s", totals->methods[METHOD_URETPROBE],
 			totals->methods[METHOD_EXITS]);
 	if (totals->methods[METHOD_COUNT_ONLY])
-		g_string_append_printf(line, ", %u only counted", totals->methods[METHOD_COUNT_ONLY]);
+		g_string_append_printf(line, ", %u only counted",
+				       totals->methods[METHOD_COUNT_ONLY]);
 	if (totals->methods[METHOD_NONE])
 		g_string_append_printf(line, ", %u not traceable", totals->methods[METHOD_NONE]);
 	g_string_append_printf(line, "; emulated: %.0f%% of entries",
@@ -150,8 +156,8 @@ static void print_totals(const struct totals *totals, unsigned count)
 static void print_plan(const struct list_options *options, GPtrArray *functions)
 {
 	struct totals totals = { 0 };
-	printf("%-24s  %-15s  %-8s  %-9s  %5s  %s\n", "FUNCTION", "OBJECT", "ENTRY", "RETURN", "EXITS",
-	       "WHY");
+	printf("%-24s  %-15s  %-8s  %-9s  %5s  %s\n", "FUNCTION", "OBJECT", "ENTRY", "RETURN",
+	       "EXITS", "WHY");
 	for (size_t i = 0; i < functions->len; i++) {
 		print_function(functions->pdata[i], &totals);
 		if (options->sites)
@@ -183,7 +189,8 @@ static bool list(const struct list_options *options, struct image *image, struct
 	struct planner *planner =
 		planner_create(patterns, (struct planner_options){ .names_only = options->names });
 	struct process_view alone = { &(struct loaded_object){ binary }, 1 };
-	struct plan *plan = image ? plan_image(planner, image, false) : planner_plan(planner, &alone);
+	struct plan *plan =
+		image ? plan_image(planner, image, false) : planner_plan(planner, &alone);
 	bool matched = options->names || planner_check_matched(planner, true, error);
 	g_autoptr(GPtrArray) functions = g_ptr_array_copy(plan->functions, NULL, NULL);
 	g_ptr_array_sort(functions, compare_functions);
@@ -193,8 +200,8 @@ static bool list(const struct list_options *options, struct image *image, struct
 		print_plan(options, functions);
 	plan_destroy(plan);
 	planner_destroy(planner);
-	return matched && ((!fflush(stdout) && !ferror(stdout)) ||
-			   fail_errno(error, "cannot write the list"));
+	return matched &&
+	       ((!fflush(stdout) && !ferror(stdout)) || fail_errno(error, "cannot write the list"));
 }
 
 static bool list_file(const struct list_options *options, GError **error)

@@ -185,7 +185,7 @@ static bool merge(struct walk *walk, struct step *step, const struct arrival *ar
 	struct stack_state old = step->before, new = arrival->state;
 	if (walk->guessing)
 		return false;
-	if (old.sp != new.sp && old.sp != OFFSET_UNKNOWN && new.sp != OFFSET_UNKNOWN) {
+	if (old.sp != new.sp && old.sp != OFFSET_UNKNOWN &&new.sp != OFFSET_UNKNOWN) {
 		const struct step *call = call_before(walk->body, step->previous);
 		if (call && !arrival->by_jump)
 			return false;
@@ -302,7 +302,8 @@ static void run_on(struct walk *walk, struct arrival arrival)
 		return;
 	while (part && code_holds(part->extent.code, arrival.address)) {
 		uint32_t number = part->steps[arrival.address - part->extent.code.address];
-		bool seen = number && body_step(body, number)->instruction.address == arrival.address;
+		bool seen =
+			number && body_step(body, number)->instruction.address == arrival.address;
 		if (!seen && !(number = add_step(body, part, &arrival)))
 			return;
 		link_steps(body, &arrival, number);
@@ -320,7 +321,9 @@ static void run_on(struct walk *walk, struct arrival arrival)
 		arrival = (struct arrival){ instruction_end(instruction), after, number };
 		if (instruction_is_call(instruction)) {
 			if (follow_call(walk, step))
-				enqueue(walk, is_doubted(walk, step) ? QUEUE_DOUBTED : QUEUE_RETURNS, arrival);
+				enqueue(walk,
+					is_doubted(walk, step) ? QUEUE_DOUBTED : QUEUE_RETURNS,
+					arrival);
 			return;
 		}
 	}
@@ -334,7 +337,8 @@ void walk_from(struct walk *walk, uint64_t address, struct stack_state state)
 	for (size_t kind = 0; kind < QUEUE_KINDS && !walk->must_restart; kind++) {
 		struct queue *queue = &walk->queues[kind];
 		if (queue->taken < queue->arrivals->len) {
-			run_on(walk, g_array_index(queue->arrivals, struct arrival, queue->taken++));
+			run_on(walk,
+			       g_array_index(queue->arrivals, struct arrival, queue->taken++));
 			kind = -1;
 		}
 	}
@@ -379,7 +383,8 @@ static void protect_steps(struct body *body)
 {
 	FOR_EACH_STEP(step, body) {
 		struct instruction *instruction = &step->instruction;
-		uint32_t read = instruction->uses_memory && instruction->base == NO_REGISTER ? body_step_covering(body, instruction->target)
+		uint32_t read = instruction->uses_memory && instruction->base == NO_REGISTER
+					? body_step_covering(body, instruction->target)
 					: 0;
 		if (read)
 			body_step(body, read)->instruction.probing = PROBING_NEVER;

@@ -16,8 +16,8 @@ struct stack_state {
 enum step_flag {
 	/* Control also comes from where no link shows: a caller, a table, an unwinder. */
 	STEP_ENTERED = 1,
-	STEP_TAIL_CALL = 2, /* jumps to the start of another function */
-	STEP_ESCAPES = 4,   /* leaves for code that cannot be known */
+	STEP_TAIL_CALL = 2,  /* jumps to the start of another function */
+	STEP_ESCAPES = 4,    /* leaves for code that cannot be known */
 	STEP_DISPATCHES = 8, /* an indirect jump that stays inside */
 };
 
@@ -57,8 +57,10 @@ static inline struct step *body_step(const struct body *body, uint32_t number)
 	return number ? &g_array_index(body->steps, struct step, number - 1) : NULL;
 }
 
-#define FOR_EACH_STEP(each, body) \
-	for (struct step *(each) = body_step(body, 1); (each) <= body_step(body, (body)->steps->len); (each)++)
+/* A body has at least one step. */
+#define FOR_EACH_STEP(each, body)                                                                  \
+	for (struct step * (each) = body_step(body, 1);                                            \
+	     (each) <= body_step(body, (body)->steps->len); (each)++)
 
 /* The number of the step that has a byte at address, or 0. */
 uint32_t body_step_covering(const struct body *body, uint64_t address);

@@ -16,7 +16,8 @@ static const char harmless_imports[] =
 	"__memcpy_chk __memmove_chk __memset_chk sqrt sqrtf sin cos tan sincos exp log log2 log10 "
 	"pow fmod floor ceil round trunc sinf cosf expf logf powf __errno_location __ctype_b_loc "
 	"__ctype_tolower_loc __ctype_toupper_loc __tls_get_addr clock_gettime gettimeofday "
-	"__stack_chk_fail __assert_fail abort malloc calloc realloc free _ZdlPv _ZdlPvm _ZdaPv _ZdaPvm "
+	"__stack_chk_fail __assert_fail abort malloc calloc realloc free _ZdlPv _ZdlPvm _ZdaPv "
+	"_ZdaPvm "
 	"_ZSt11_Hash_bytesPKvmm _ZNSt8__detail15_List_node_base7_M_hookEPS0_ "
 	"_ZNSt8__detail15_List_node_base9_M_unhookEv";
 
@@ -34,8 +35,9 @@ static struct routine *callee_in_module(const struct routine *caller, const stru
 		return routine_at(caller->module, call->address);
 	const struct symbol *symbol =
 		call->import->name ? module_symbol(caller->module, call->import->name) : NULL;
-	return symbol && !(symbol->flags & SYMBOL_IFUNC) ? routine_at(caller->module, symbol->address)
-							 : NULL;
+	return symbol && !(symbol->flags & SYMBOL_IFUNC)
+		       ? routine_at(caller->module, symbol->address)
+		       : NULL;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST_CLOSURE deep */
@@ -53,8 +55,9 @@ static bool is_closed(struct routine *routine, int depth)
 		return false;
 	for (size_t i = 0; i < routine->calls->len; i++) {
 		const struct call *call = &g_array_index(routine->calls, struct call, i);
-		bool harmless = call->import ? import_is_harmless(call->import)
-					     : !g_strcmp0(call_name(routine, call), "__stack_chk_fail");
+		bool harmless = call->import
+					? import_is_harmless(call->import)
+					: !g_strcmp0(call_name(routine, call), "__stack_chk_fail");
 		if (!harmless && !is_closed(callee_in_module(routine, call), depth + 1))
 			return false;
 	}
@@ -123,9 +126,12 @@ static void follow(struct search *search, struct visit *visit)
 	visit->next_call++;
 	if (!crashes && call->import && is_listed(call->import->name, BACKTRACE_FUNCTIONS))
 		caller->reach |= REACH_FRAME_WALK;
+	if (call->import && is_listed(call->import->name, LONGJMP_FUNCTIONS))
+		caller->reach |= REACH_LONGJMP;
 	if (!callee)
 		return;
-	caller->reach |= (callee->reach & REACH_FRAME_WALK) | (callee == caller ? REACH_ITSELF : 0);
+	caller->reach |= (callee->reach & (REACH_FRAME_WALK | REACH_LONGJMP)) |
+			 (callee == caller ? REACH_ITSELF : 0);
 	if (!(callee->reach & REACH_KNOWN))
 		caller->low_order = MIN(caller->low_order, callee->low_order);
 }

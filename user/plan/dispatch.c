@@ -17,7 +17,7 @@ struct dispatch {
 	struct id_map seen_tables;
 	struct id_map boundaries; /* of the instructions in gaps that are code */
 	struct id_map named;	  /* addresses that an operand in a gap names */
-	GArray *data; /* addresses inside the function that an operand names */
+	GArray *data;		  /* addresses inside the function that an operand names */
 	uint32_t examined_steps;
 };
 
@@ -206,8 +206,10 @@ static bool has_unexplained_bytes(const struct body *body)
 {
 	struct instruction instruction;
 	for (struct code gap = { 0 }; next_gap(body, &gap);)
-		for (struct code rest = gap; rest.size; rest = code_from(rest, instruction_end(&instruction)))
-			if (!decode(body->module->decoder, rest, &instruction) || !is_padding(&instruction))
+		for (struct code rest = gap; rest.size;
+		     rest = code_from(rest, instruction_end(&instruction)))
+			if (!decode(body->module->decoder, rest, &instruction) ||
+			    !is_padding(&instruction))
 				return true;
 	return false;
 }
@@ -218,7 +220,8 @@ static GArray *find_blocks(struct dispatch *dispatch, bool *doubtful)
 	GArray *starts = g_array_new(false, false, sizeof(uint64_t));
 	for (struct code gap = { 0 }; next_gap(dispatch->body, &gap);) {
 		size_t before = starts->len;
-		if (is_data(dispatch, gap.address, gap.address + gap.size) || !read_gap(dispatch, gap, starts)) {
+		if (is_data(dispatch, gap.address, gap.address + gap.size) ||
+		    !read_gap(dispatch, gap, starts)) {
 			g_array_set_size(starts, before);
 			*doubtful = true;
 		}
@@ -226,7 +229,8 @@ static GArray *find_blocks(struct dispatch *dispatch, bool *doubtful)
 	return starts;
 }
 
-/* A jump through an array whose contents only the loader knows, where nothing else explains code. */
+/* A jump through an array whose contents only the loader knows, where nothing else explains code.
+ */
 static void reconsider_escapes(struct dispatch *dispatch)
 {
 	FOR_EACH_STEP(step, dispatch->body) {
@@ -236,7 +240,8 @@ static void reconsider_escapes(struct dispatch *dispatch)
 			step->instruction.uses_memory
 				? step
 				: body_last_writer(dispatch->body, step, step->instruction.base);
-		if ((!load || load->instruction.indexed) && !follows_stack_load(dispatch->body, step))
+		if ((!load || load->instruction.indexed) &&
+		    !follows_stack_load(dispatch->body, step))
 			mark_dispatch(dispatch, step);
 	}
 }
@@ -268,7 +273,8 @@ static void read_table(struct dispatch *dispatch, uint64_t address, struct stack
 	*id_map_slot(&dispatch->seen_tables, address) = 1;
 	dispatch->tables++;
 	bool inside = body_part_at(body, address);
-	for (size_t i = 0; i < LONGEST_TABLE && !body_step_covering(body, address + i * width); i++) {
+	for (size_t i = 0; i < LONGEST_TABLE && !body_step_covering(body, address + i * width);
+	     i++) {
 		if (i && id_map_get(&dispatch->named, address + i * width))
 			break;
 		uint64_t entry = table_entry(table, width, i);

@@ -48,8 +48,8 @@ static bool is_entered_from_outside(struct module *module, uint64_t address)
 
 static bool obeys(const struct straight *straight, struct entry_rules rules)
 {
-	return !(straight->written & (rules.untouched | LINK_REGISTERS)) && straight->stack.sp != OFFSET_UNKNOWN &&
-	       (!rules.at_top || !straight->stack.sp);
+	return !(straight->written & (rules.untouched | LINK_REGISTERS)) &&
+	       straight->stack.sp != OFFSET_UNKNOWN && (!rules.at_top || !straight->stack.sp);
 }
 
 static bool is_exit(const struct routine *routine, const struct instruction *instruction)
@@ -80,7 +80,8 @@ static bool find_probed_as(const struct routine *routine, struct entry_rules rul
 		if (instruction->flow == FLOW_RETURN && instruction->address != routine->address &&
 		    probing == PROBING_EMULATED)
 			break;
-		if (instruction->probing == probing && (!rules.at_exit || is_exit(routine, instruction))) {
+		if (instruction->probing == probing &&
+		    (!rules.at_exit || is_exit(routine, instruction))) {
 			*site = (struct site){ .binary = module->binary,
 					       .address = instruction->address,
 					       .frame_offset = -straight.stack.sp,
@@ -88,7 +89,8 @@ static bool find_probed_as(const struct routine *routine, struct entry_rules rul
 					       .emulated = probing == PROBING_EMULATED };
 			return true;
 		}
-		if (rules.before_faults && instruction->uses_memory && instruction->base != STACK_POINTER)
+		if (rules.before_faults && instruction->uses_memory &&
+		    instruction->base != STACK_POINTER)
 			break;
 	}
 	return false;
@@ -98,6 +100,7 @@ bool find_entry(const struct routine *routine, struct entry_rules rules, struct 
 {
 	if (routine->stack_check.binary)
 		*site = routine->stack_check;
-	return routine->stack_check.binary || find_probed_as(routine, rules, PROBING_EMULATED, site) ||
+	return routine->stack_check.binary ||
+	       find_probed_as(routine, rules, PROBING_EMULATED, site) ||
 	       find_probed_as(routine, rules, PROBING_STEPPED, site);
 }

@@ -21,7 +21,7 @@ enum other_way {
 struct exit_search {
 	const struct body *body;
 	GArray *sites;
-	bool bold; /* use branches whose other way returns too */
+	bool bold;	     /* use branches whose other way returns too */
 	uint8_t *other_ways; /* for each step */
 	unsigned explorations;
 };
@@ -55,7 +55,8 @@ static enum other_way other_way_of(struct exit_search *search, uint32_t number, 
 	uint8_t *way = &search->other_ways[2 * number + taken];
 	if (*way == OTHER_WAY_UNEXPLORED)
 		*way = search->explorations++ < MOST_EXPLORATIONS
-			       ? explore(search->body, number, taken ? branch->next : branch->jumps_to)
+			       ? explore(search->body, number,
+					 taken ? branch->next : branch->jumps_to)
 			       : OTHER_WAY_LOOPS;
 	return *way;
 }
@@ -93,7 +94,8 @@ static int32_t offset_before(const struct step *step, int32_t after)
 	struct stack_state moved =
 		stack_after((struct stack_state){ 0, OFFSET_UNKNOWN }, &step->instruction);
 	if (moved.sp != OFFSET_UNKNOWN)
-		return ABS((int64_t)after + moved.sp) < INT32_MAX ? after + moved.sp : OFFSET_UNKNOWN;
+		return ABS((int64_t)after + moved.sp) < INT32_MAX ? after + moved.sp
+								  : OFFSET_UNKNOWN;
 	bool agrees = stack_after(step->before, &step->instruction).sp == -after;
 	return agrees && step->before.sp != OFFSET_UNKNOWN ? -step->before.sp : OFFSET_UNKNOWN;
 }
@@ -119,7 +121,8 @@ static bool cover_ways_in(struct exit_search *search, const struct step *step, i
 	unsigned jumpers = 0;
 	for (uint32_t number = step->first_jumper; number;
 	     number = body_step(body, number)->next_jumper)
-		if (++jumpers > MOST_SITES_A_RETURN || !cover_branch(search, number, frame_offset, true))
+		if (++jumpers > MOST_SITES_A_RETURN ||
+		    !cover_branch(search, number, frame_offset, true))
 			return false;
 	const struct step *previous = body_step(body, step->previous);
 	if (!previous)

@@ -63,20 +63,25 @@ static enum stack_load trace_load(const struct body *body, const struct step *st
 	for (int i = 0; i < MOST_COPIES; i++) {
 		const struct instruction *instruction = &step->instruction;
 		enum operation operation = instruction->operation;
-		uint8_t from = operation == OPERATION_ADJUST ? instruction->destination : instruction->base;
-		bool popped = instruction->stack_change > 0 && instruction->destination != STACK_POINTER;
+		uint8_t from = operation == OPERATION_ADJUST ? instruction->destination
+							     : instruction->base;
+		bool popped =
+			instruction->stack_change > 0 && instruction->destination != STACK_POINTER;
 		if (popped || (operation == OPERATION_LOAD && is_stack_register(step, from)))
-			return reserves_stack_at_run_time(body) || saves_stack_pointer_at(body, instruction)
+			return reserves_stack_at_run_time(body) ||
+					       saves_stack_pointer_at(body, instruction)
 				       ? STACK_LOAD_NONE
 				       : STACK_LOAD_FOREIGN;
-		if ((operation != OPERATION_COPY && operation != OPERATION_ADJUST) || from == NO_REGISTER)
+		if ((operation != OPERATION_COPY && operation != OPERATION_ADJUST) ||
+		    from == NO_REGISTER)
 			break;
 		if (is_stack_register(step, from))
 			return instruction->indexed ? STACK_LOAD_OUTWARD : STACK_LOAD_NONE;
 		step = body_last_writer(body, step, from);
 		if (!step)
 			return copies_stack_pointer_to(body, from) ||
-				       (!(REGISTER_BIT(from) & ARGUMENT_REGISTERS) && reserves_stack_at_run_time(body))
+					       (!(REGISTER_BIT(from) & ARGUMENT_REGISTERS) &&
+						reserves_stack_at_run_time(body))
 				       ? STACK_LOAD_NONE
 				       : STACK_LOAD_FOREIGN;
 	}
@@ -97,7 +102,8 @@ enum stack_load step_stack_load(const struct body *body, const struct step *step
 		return STACK_LOAD_NONE;
 	if (step->instruction.operation != OPERATION_ADJUST)
 		return trace_load(body, step);
-	return !step->before.sp && returns_at_once(body, step) ? STACK_LOAD_OUTWARD : STACK_LOAD_NONE;
+	return !step->before.sp && returns_at_once(body, step) ? STACK_LOAD_OUTWARD
+							       : STACK_LOAD_NONE;
 }
 
 #ifdef __x86_64__
@@ -137,7 +143,8 @@ uint32_t step_frame_use(const struct body *body, const struct step *step)
 	    (!is_copy && instruction->operation != OPERATION_LOAD) ||
 	    instruction->written & (REGISTER_BIT(FRAME_POINTER) | REGISTER_BIT(STACK_POINTER)))
 		return 0;
-	/* The frame pointer points at the caller's frame pointer, and the return address follows. */
+	/* The frame pointer points at the caller's frame pointer, and the return address follows.
+	 */
 	int64_t place = (int64_t)stack_operand(step->before, instruction) - step->before.fp;
 	return place == 0		? ROUTINE_WALKS_FRAMES | ROUTINE_USES_RETURN_ADDRESS
 	       : place == 8 && !is_copy ? ROUTINE_USES_RETURN_ADDRESS

@@ -29,11 +29,13 @@ static bool holds_goroutine(const struct routine *routine)
 	return symbol && (symbol->flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY)) == SYMBOL_GO;
 }
 
-static const char *hazard_of(const struct planning *planning, struct routine *routine, bool harmless)
+static const char *hazard_of(const struct planning *planning, struct routine *routine,
+			     bool harmless)
 {
 	if (planning->options.no_uretprobes)
 		return "uretprobes are turned off";
-	return uretprobe_hazard(planning->process, routine, harmless || planning->options.never_unwound);
+	return uretprobe_hazard(planning->process, routine,
+				harmless || planning->options.never_unwound);
 }
 
 static void add_site(struct planning *planning, struct site site, enum site_kind kind)
@@ -67,7 +69,8 @@ static bool add_uretprobe_for_tail(struct planning *planning, const struct call 
 	if (!site.binary || site.condition || site.frame_offset) {
 		const struct routine *callee = callees->pdata[first];
 		if (callees->len > first + 1 || exits_are_cheap(callee) ||
-		    !find_entry(callee, (struct entry_rules){ .at_top = true }, &site) || !site.emulated)
+		    !find_entry(callee, (struct entry_rules){ .at_top = true }, &site) ||
+		    !site.emulated)
 			return false;
 	}
 	add_site(planning, site, SITE_RETURN);
@@ -96,7 +99,8 @@ static void follow_tail_call(struct planning *planning, const struct routine *ca
 
 static void add_own_exits(struct planning *planning, const struct routine *routine)
 {
-	planning->escapes |= routine->flags & ROUTINE_ESCAPES && !(routine->flags & ROUTINE_LOADS_STACK);
+	planning->escapes |=
+		routine->flags & ROUTINE_ESCAPES && !(routine->flags & ROUTINE_LOADS_STACK);
 	planning->incomplete |= routine->flags & ROUTINE_INCOMPLETE;
 	for (size_t i = 0; i < routine->sites->len; i++) {
 		struct site site = g_array_index(routine->sites, struct site, i);
@@ -131,7 +135,8 @@ static void add_part_continuations(struct planning *planning)
 	const struct symbol *head = binary_symbol_at(binary, routine->address);
 	for (size_t i = 0; head && !(head->flags & SYMBOL_PART) && i < routine->calls->len; i++) {
 		const struct call *call = &g_array_index(routine->calls, struct call, i);
-		const struct symbol *part = call->import ? NULL : binary_symbol_at(binary, call->address);
+		const struct symbol *part =
+			call->import ? NULL : binary_symbol_at(binary, call->address);
 		if (!part || !(part->flags & SYMBOL_PART) || !call->jump.binary ||
 		    strcmp(binary_source_name(binary, part), binary_source_name(binary, head)) != 0)
 			continue;
@@ -182,7 +187,8 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 		add_site(planning, top, SITE_RETURN);
 	} else if (missing_return_address(routine) || routine->flags & ROUTINE_UNDECODABLE) {
 		plan->method = METHOD_COUNT_ONLY;
-		plan->reason = missing_return_address(routine) ?: "not all of its code is understood";
+		plan->reason =
+			missing_return_address(routine) ?: "not all of its code is understood";
 	} else {
 		plan->method = METHOD_EXITS;
 		plan->reason = hazard;

@@ -3,7 +3,8 @@
 
 #include "plan/match.h"
 
-/* Fills in the plan's method, reason, tail_calls and sites. Returns what its row must say, or NULL. */
+/* Fills in the plan's method, reason, tail_calls and sites. Returns what its row must say, or NULL.
+ */
 const char *plan_probes(struct process *process, struct planner_options options,
 			struct routine *routine, struct function_plan *plan);
 

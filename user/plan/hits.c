@@ -52,10 +52,12 @@ static void add_hit(struct hit_search *search, const struct step *step, uint8_t 
 }
 
 /* The rows that begin at address, or else the one that goes on there. Returns how many. */
-static size_t rows_at(const struct hit_search *search, uint64_t address, const struct line_row **first)
+static size_t rows_at(const struct hit_search *search, uint64_t address,
+		      const struct line_row **first)
 {
 	for (size_t i = 0; i < search->body->parts->len; i++) {
-		if (!code_holds(g_array_index(search->body->parts, struct part, i).extent.code, address))
+		if (!code_holds(g_array_index(search->body->parts, struct part, i).extent.code,
+				address))
 			continue;
 		GArray *rows = search->rows->pdata[i];
 		size_t end = sorted_count_up_to(rows, offsetof(struct line_row, address), address);
@@ -91,7 +93,8 @@ static void add_lines_of(struct hit_search *search, struct block *block, const s
 		if (!rows[i].is_statement)
 			continue;
 		if (trails_previous_block(search->body, step, &rows[i], &rows[count - 1]))
-			add_hit(search, body_step(search->body, step->previous), CONDITION_ALWAYS, position);
+			add_hit(search, body_step(search->body, step->previous), CONDITION_ALWAYS,
+				position);
 		else
 			add_line(block, position);
 	}
@@ -110,14 +113,18 @@ static void find_blocks(struct hit_search *search)
 	for (uint32_t first = 1; first <= body->steps->len; first++) {
 		if (!starts_block(body, body_step(body, first)))
 			continue;
-		struct block block = { first, 0, g_array_new(false, false, sizeof(struct position)) };
+		struct block block = { first, 0,
+				       g_array_new(false, false, sizeof(struct position)) };
 		for (uint32_t number = first; number;) {
 			const struct step *step = body_step(body, number);
 			search->block_of[number] = search->blocks->len;
 			block.last = number;
-			if (step->instruction.operation != OPERATION_NOP || step->instruction.length == 1)
+			if (step->instruction.operation != OPERATION_NOP ||
+			    step->instruction.length == 1)
 				add_lines_of(search, &block, step);
-			number = step->next && !starts_block(body, body_step(body, step->next)) ? step->next : 0;
+			number = step->next && !starts_block(body, body_step(body, step->next))
+					 ? step->next
+					 : 0;
 		}
 		g_array_append_val(search->blocks, block);
 	}
@@ -138,9 +145,11 @@ static const struct step *cheapest_step(const struct body *body, const struct bl
 	}
 }
 
-static bool comes_from_line(const struct hit_search *search, uint32_t from, struct position position)
+static bool comes_from_line(const struct hit_search *search, uint32_t from,
+			    struct position position)
 {
-	return holds(&g_array_index(search->blocks, struct block, search->block_of[from]), position);
+	return holds(&g_array_index(search->blocks, struct block, search->block_of[from]),
+		     position);
 }
 
 /* Whether control can go from the block to this step without leaving the line. */
@@ -156,9 +165,10 @@ static bool returns_within_line(const struct hit_search *search, const struct bl
 		const struct step *last = body_step(search->body, block->last);
 		for (int way = 0; way < 2; way++) {
 			uint32_t number = way ? last->jumps_to : last->next;
-			struct block *next =
-				&g_array_index(search->blocks, struct block, search->block_of[number]);
-			if (number && holds(next, position) && !g_ptr_array_find(reached, next, NULL))
+			struct block *next = &g_array_index(search->blocks, struct block,
+							    search->block_of[number]);
+			if (number && holds(next, position) &&
+			    !g_ptr_array_find(reached, next, NULL))
 				g_ptr_array_add(reached, next);
 		}
 	}
@@ -197,7 +207,8 @@ static void add_block_hits(struct hit_search *search, const struct block *block,
 	const struct step *previous = body_step(body, first->previous);
 	bool previous_counts = previous && !comes_from_line(search, first->previous, position);
 	bool all_count = !previous || previous_counts;
-	for (uint32_t jumper = first->first_jumper; jumper; jumper = body_step(body, jumper)->next_jumper)
+	for (uint32_t jumper = first->first_jumper; jumper;
+	     jumper = body_step(body, jumper)->next_jumper)
 		all_count = all_count && jump_counts(search, jumper, block, position);
 	if (all_count || first->flags & STEP_ENTERED || !ways_in_are_told_apart(body, first)) {
 		add_hit(search, cheapest_step(body, block), CONDITION_ALWAYS, position);
@@ -207,7 +218,8 @@ static void add_block_hits(struct hit_search *search, const struct block *block,
 		add_hit(search, previous, previous->instruction.condition ^ 1, position);
 	else if (previous_counts)
 		add_hit(search, previous, CONDITION_ALWAYS, position);
-	for (uint32_t number = first->first_jumper; number; number = body_step(body, number)->next_jumper)
+	for (uint32_t number = first->first_jumper; number;
+	     number = body_step(body, number)->next_jumper)
 		if (jump_counts(search, number, block, position))
 			add_hit(search, body_step(body, number),
 				body_step(body, number)->instruction.condition, position);
@@ -235,10 +247,12 @@ void find_hits(struct module *module, uint64_t address, GArray *sites)
 	struct hit_search search = { body, rows, blocks, block_of, sites };
 	find_blocks(&search);
 	if (!body_step(body, 1)->first_jumper)
-		add_line(&g_array_index(blocks, struct block, 0), (struct position){ function.file, function.line });
+		add_line(&g_array_index(blocks, struct block, 0),
+			 (struct position){ function.file, function.line });
 	for (size_t i = 0; i < blocks->len; i++) {
 		const struct block *block = &g_array_index(blocks, struct block, i);
 		for (size_t j = 0; j < block->lines->len; j++)
-			add_block_hits(&search, block, g_array_index(block->lines, struct position, j));
+			add_block_hits(&search, block,
+				       g_array_index(block->lines, struct position, j));
 	}
 }

@@ -8,7 +8,7 @@
 struct module {
 	struct binary *binary;
 	struct decoder *decoder; /* shared */
-	bool keep_results; /* at SITE_EXIT, the result must be in its registers */
+	bool keep_results;	 /* at SITE_EXIT, the result must be in its registers */
 	GHashTable *routines;	 /* by address; routine.c fills it */
 	struct traits *traits;	 /* traits.c fills it */
 

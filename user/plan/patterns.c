@@ -27,10 +27,10 @@ static bool is_word_character(char character)
 /* The length of "operator<<" or the like at this place in text, whose signs are no syntax. */
 static size_t operator_length(const char *text, const char *at)
 {
-	static const char *const signs[] = { "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=",
-					     "->",  "==",  "!=",  "+=",	 "-=", "*=", "/=", "%=",
-					     "&=",  "|=",  "^=",  "()",	 "[]", ",(", "<",  ">",
-					     "=",   "*(" };
+	static const char *const signs[] = {
+		"<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "==", "!=", "+=", "-=",
+		"*=",  "/=",  "%=",  "&=",  "|=", "^=", "()", "[]", ",(", "<",	">",  "=",  "*("
+	};
 	if (!g_str_has_prefix(at, "operator") || (at > text && is_word_character(at[-1])))
 		return 0;
 	size_t word = strlen("operator");
@@ -86,16 +86,21 @@ static bool is_pointer_star(const char *name, const char *star)
 	       star[strspn(star, "*& ")] && strchr(",)>", star[strspn(star, "*& ")]);
 }
 
+/* Go's type arguments, array types and ABI tags have square brackets too. */
+static bool opens_set(const char *name, const char *at)
+{
+	return *at == '[' && at[1] != ']' && strchr(at, ']') && !strpbrk(name, ".<") &&
+	       !g_str_has_prefix(at, "[abi:");
+}
+
 static bool has_wildcard(const char *name)
 {
 	for (const char *at = name; *at; at++) {
 		size_t skipped = operator_length(name, at);
 		if (skipped)
 			at += skipped - 1;
-		else if (*at == '?' || (*at == '*' && !is_pointer_star(name, at)))
-			return true;
-		else if (*at == '[' && strchr(at, ']') && at[1] != ']' && !strchr(name, '.') &&
-			 !g_str_has_prefix(at, "[abi:") && !strchr(name, '<'))
+		else if (*at == '?' || (*at == '*' && !is_pointer_star(name, at)) ||
+			 opens_set(name, at))
 			return true;
 	}
 	return false;
@@ -279,8 +284,8 @@ bool file_answers_to(const char *path, const char *name)
 	if (!g_str_has_prefix(file, name))
 		return false;
 	const char *rest = file + strlen(name);
-	return !*rest ||
-	       (strstr(file, ".so") && (*rest == '.' || (*rest == '-' && g_ascii_isdigit(rest[1]))));
+	return !*rest || (strstr(file, ".so") &&
+			  (*rest == '.' || (*rest == '-' && g_ascii_isdigit(rest[1]))));
 }
 
 bool pattern_matches_object(const struct pattern *pattern, const char *path)

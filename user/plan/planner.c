@@ -107,8 +107,9 @@ static void note_inlined_copies(struct planner *planner, struct function_plan *f
 		return;
 	g_autofree char *others =
 		hosts->len > 1 ? g_strdup_printf(" and %u more", hosts->len - 1) : g_strdup("");
-	g_autofree char *note = g_strdup_printf("also inlined into %s%s: those calls are not counted",
-						(const char *)hosts->pdata[0], others);
+	g_autofree char *note =
+		g_strdup_printf("also inlined into %s%s: those calls are not counted",
+				(const char *)hosts->pdata[0], others);
 	function->note = join_notes(planner, function->note, note);
 }
 
@@ -131,7 +132,9 @@ static struct function_plan *plan_function(struct planner *planner, struct proce
 	function.alias = match->alias;
 	if (!function.alias && match->name && strcmp(match->name, function.source.name) != 0)
 		function.alias = match->name;
-	struct routine *routine = match->refusal || planner->options.names_only ? NULL : routine_at(match->module, match->address);
+	struct routine *routine = match->refusal || planner->options.names_only
+					  ? NULL
+					  : routine_at(match->module, match->address);
 	if (routine)
 		function.note = plan_probes(process, planner->options, routine, &function);
 
@@ -155,7 +158,8 @@ static struct function_plan *plan_function(struct planner *planner, struct proce
 static void add_replan_site(struct process *process, GArray *sites)
 {
 	const struct symbol *symbol = module_symbol(process->modules[0], "main");
-	const struct routine *routine = symbol ? routine_at(process->modules[0], symbol->address) : NULL;
+	const struct routine *routine =
+		symbol ? routine_at(process->modules[0], symbol->address) : NULL;
 	struct site site;
 	if (routine && find_entry(routine, (struct entry_rules){ 0 }, &site))
 		g_array_append_val(sites, site);
@@ -176,13 +180,15 @@ static struct plan *make_plan(struct planner *planner, const struct process_view
 	g_autoptr(GArray) matches = matcher_find(planner->matcher, &process, &undecided);
 	for (size_t i = 0; i < matches->len; i++) {
 		const struct match *match = &g_array_index(matches, struct match, i);
-		/* The executable runs nothing until its libraries are there, which decide its plan. */
+		/* The executable runs nothing until its libraries are there, which decide its plan.
+		 */
 		if (view->loading && match->module == modules[0])
 			continue;
 		struct function_plan *function = plan_function(planner, &process, match);
 		g_ptr_array_add(plan->functions, function);
-		can_be_left = can_be_left || (function->method <= METHOD_EXITS &&
-					      !routine_is_closed(routine_at(match->module, match->address)));
+		can_be_left = can_be_left ||
+			      (function->method <= METHOD_EXITS &&
+			       !routine_is_closed(routine_at(match->module, match->address)));
 	}
 	if (can_be_left && !view->loading && !planner->options.never_unwound)
 		find_stack_sites(&process, plan->stack_sites);
@@ -231,7 +237,8 @@ GArray *plan_sites_of(struct binary *binary, uint64_t address, struct planner_op
 	struct function_plan function = { .sites = g_array_new(false, false, sizeof(struct site)) };
 	struct routine *routine = routine_at(module, address);
 	if (routine)
-		plan_probes(&(struct process){ &view, &module }, planner->options, routine, &function);
+		plan_probes(&(struct process){ &view, &module }, planner->options, routine,
+			    &function);
 	planner_destroy(planner);
 	return function.sites;
 }

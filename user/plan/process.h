@@ -7,12 +7,12 @@
 struct traits {
 	bool switches_stacks, switches_by_longjmp;
 	bool uses_signal_stack;
-	bool unwinds;  /* it throws or catches exceptions */
+	bool unwinds;	/* it throws or catches exceptions */
 	bool cleans_up; /* it has handlers that run when a thread is cancelled */
 	bool cancels;
 	bool cancels_anywhere;
 	bool prints_backtraces;
-	bool is_opaque; /* static and stripped: nothing shows what it holds */
+	bool is_opaque;		  /* static and stripped: nothing shows what it holds */
 	bool throws_from_handler; /* such an exception can cross any frame */
 };
 

@@ -25,16 +25,15 @@ bool site_on_jump(const struct body *body, const struct step *step, enum site_ki
 }
 
 /* A jump with a prefix that the kernel refuses is seen from the instruction before it. */
-static bool site_on_departure(const struct body *body, const struct step *step,
-			      enum site_kind kind, struct site *site)
+static bool site_on_departure(const struct body *body, const struct step *step, enum site_kind kind,
+			      struct site *site)
 {
 	if (site_on_jump(body, step, kind, site))
 		return true;
 	const struct step *before = body_step(body, step->previous);
 	return step->instruction.flow != FLOW_BRANCH && before && !step->first_jumper &&
 	       instruction_is_brief(&before->instruction) && before->before.sp != OFFSET_UNKNOWN &&
-	       !(before->instruction.written & LINK_REGISTERS) &&
-	       site_on(body, before, kind, site);
+	       !(before->instruction.written & LINK_REGISTERS) && site_on(body, before, kind, site);
 }
 
 static void add_departure(struct routine *routine, const struct body *body, const struct step *step,
@@ -98,9 +97,11 @@ static void summarize_step(struct routine *routine, const struct body *body,
 		routine->flags |= ROUTINE_CALLS_SYSTEM;
 	enum stack_load load = step_stack_load(body, step);
 	if (load)
-		routine->flags |= ROUTINE_LOADS_STACK | (load == STACK_LOAD_FOREIGN ? ROUTINE_LOADS_FOREIGN_STACK : 0);
+		routine->flags |= ROUTINE_LOADS_STACK |
+				  (load == STACK_LOAD_FOREIGN ? ROUTINE_LOADS_FOREIGN_STACK : 0);
 	routine->flags |= step_frame_use(body, step);
-	if ((step->first_jumper || step->flags & STEP_ENTERED) && instruction->address > body->entry)
+	if ((step->first_jumper || step->flags & STEP_ENTERED) &&
+	    instruction->address > body->entry)
 		routine->first_join = MIN(routine->first_join, instruction->address);
 }
 
@@ -126,7 +127,8 @@ static const struct step *find_stack_check(struct routine *routine, const struct
 	for (int i = 0; step && i < LONGEST_PROLOGUE; i++, step = body_step(body, step->next)) {
 		if (step->instruction.flow == FLOW_NEXT)
 			continue;
-		const struct step *found = restart_after_growth(body, body_step(body, step->jumps_to));
+		const struct step *found =
+			restart_after_growth(body, body_step(body, step->jumps_to));
 		if (!found || !site_on_jump(body, step, SITE_ENTRY, &routine->stack_check))
 			break;
 		routine->stack_check.condition ^= 1;
@@ -159,7 +161,8 @@ static void summarize(struct routine *routine, const struct body *body)
 		routine->flags |= ROUTINE_UNDECODABLE;
 	/* Code that is shared with a neighbour may hold that one's entry. */
 	for (size_t i = 1; i < body->parts->len; i++) {
-		const struct symbol *symbol = g_array_index(body->parts, struct part, i).extent.symbol;
+		const struct symbol *symbol =
+			g_array_index(body->parts, struct part, i).extent.symbol;
 		if (symbol && !(symbol->flags & SYMBOL_COLD))
 			routine->flags |= ROUTINE_TAIL_CALLS;
 	}

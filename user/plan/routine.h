@@ -66,7 +66,7 @@ bool find_exits(const struct body *body, GArray *sites);
 
 struct entry_rules {
 	bool at_top;	    /* the return address must be where a uretprobe looks for it */
-	bool at_exit; /* it must be an exit too, so that straight code is stepped only once */
+	bool at_exit;	    /* it must be an exit too, so that straight code is stepped only once */
 	bool before_faults; /* nothing before it may touch memory other than the stack */
 	uint32_t untouched; /* a mask of registers that must not have been written */
 };

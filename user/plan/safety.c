@@ -1,6 +1,7 @@
 /*
  * A uretprobe replaces the return address on the stack, and the kernel keeps the true ones in a
- * list that it assumes to be in the order of one stack. These rules decide when that goes unnoticed.
+ * list that it assumes to be in the order of one stack. These rules decide when that goes
+ * unnoticed.
  */
 #include "plan/call_graph.h"
 #include "plan/process.h"
@@ -118,6 +119,9 @@ static const char *callee_hazard(struct process *process, struct routine *routin
 	uint8_t reach = routine_reach(routine);
 	if (reach & REACH_ITSELF)
 		return "it is recursive";
+	/* A longjmp up one stack does no harm, but nothing shows that it stays on one. */
+	if (reach & REACH_LONGJMP)
+		return "a longjmp can leave it";
 	return reach & REACH_FRAME_WALK ? "it calls code that reads the stack" : NULL;
 }
 

@@ -4,15 +4,15 @@
 #define LONGEST_LANDING 32
 
 static const char *const runtime_loaders[] = {
-	"longjmp",	  "__longjmp_chk",	  "_Unwind_RaiseException",    "_Unwind_Resume",
-	"_Unwind_ForcedUnwind", "_Unwind_Resume_or_Rethrow", "swapcontext", "setcontext",
+	"longjmp",	  "__longjmp_chk",	  "_Unwind_RaiseException",
+	"_Unwind_Resume", "_Unwind_ForcedUnwind", "_Unwind_Resume_or_Rethrow",
+	"swapcontext",	  "setcontext",
 };
 
 /* Of the straight code after a load of sp, the step that leaves it, or the last before that. */
-static const struct step *end_of_landing(const struct body *body, const struct step *load,
-					 int32_t *moved)
+static const struct step *end_of_landing(const struct body *body, uint32_t first, int32_t *moved)
 {
-	const struct step *last = NULL, *step = body_step(body, load->next);
+	const struct step *last = NULL, *step = body_step(body, first);
 	struct stack_state state = { 0, OFFSET_UNKNOWN };
 	for (int i = 0; step && i < LONGEST_LANDING && state.sp != OFFSET_UNKNOWN; i++) {
 		if (step->instruction.probing != PROBING_NEVER) {
@@ -36,7 +36,8 @@ static void add_site(GArray *sites, const struct body *body, const struct step *
 	site.frame_offset = frame_offset;
 	for (size_t i = 0; i < sites->len; i++) {
 		const struct site *other = &g_array_index(sites, struct site, i);
-		if (other->binary == site.binary && other->address == site.address && other->kind == kind)
+		if (other->binary == site.binary && other->address == site.address &&
+		    other->kind == kind)
 			return;
 	}
 	g_array_append_val(sites, site);
@@ -45,7 +46,8 @@ static void add_site(GArray *sites, const struct body *body, const struct step *
 static bool saves_stack_pointer(const struct body *body)
 {
 	FOR_EACH_STEP(step, body)
-		if (step_stores_stack_pointer(body, step) && step->instruction.base != STACK_POINTER)
+		if (step_stores_stack_pointer(body, step) &&
+		    step->instruction.base != STACK_POINTER)
 			return true;
 	return false;
 }
@@ -69,13 +71,16 @@ static void add_loads(struct process *process, struct module *module, uint64_t f
 		return;
 	FOR_EACH_STEP(step, body) {
 		enum stack_load load = step_stack_load(body, step);
+		if (!load)
+			continue;
 		int32_t moved = 0;
-		const struct step *end = load ? end_of_landing(body, step, &moved) : NULL;
+		const struct step *end = end_of_landing(body, step->next, &moved);
 		if (switches && load == STACK_LOAD_FOREIGN) {
 			add_site(sites, body, step, SITE_SUSPEND, 0);
 			add_site(sites, body, end, SITE_RESUME, -moved);
 		} else {
-			/* Where a call pushes nothing, the first frame that is gone lies at sp itself. */
+			/* Where a call pushes nothing, the first frame that is gone lies at sp
+			 * itself. */
 			add_site(sites, body, end, SITE_UNWOUND, 1);
 		}
 	}
@@ -122,7 +127,8 @@ static void add_own_sites(struct process *process, struct module *module, GArray
 		uint64_t function = g_array_index(loaders, uint64_t, i);
 		const struct symbol *symbol = binary_symbol_at(module->binary, function);
 		const char *name = symbol ? symbol->name : "";
-		if (!g_str_has_prefix(name, "_dl_") && !is_listed(name, "__start_context __startcontext"))
+		if (!g_str_has_prefix(name, "_dl_") &&
+		    !is_listed(name, "__start_context __startcontext"))
 			add_loads(process, module, function, name, sites);
 	}
 }
@@ -136,7 +142,8 @@ void find_stack_sites(struct process *process, GArray *sites)
 		else if (!module_is_runtime(module))
 			add_own_sites(process, module, sites);
 		else if (module_is_named(module, "libc") || module_is_named(module, "libgcc_s") ||
-			 module_is_named(module, "libunwind") || module_is_named(module, "ld-musl*"))
+			 module_is_named(module, "libunwind") ||
+			 module_is_named(module, "ld-musl*"))
 			add_runtime_sites(process, module, sites);
 	}
 }

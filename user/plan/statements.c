@@ -55,7 +55,8 @@ GArray *own_statements(struct binary *binary, struct code code,
 	g_autoptr(GPtrArray) foreign = g_ptr_array_new();
 	for (size_t i = 0; i < rows->len; i++) {
 		struct line_row *row = &g_array_index(rows, struct line_row, i);
-		if (g_strcmp0(row->file, function->file) || row->line < function->line || row->line > last)
+		if (g_strcmp0(row->file, function->file) || row->line < function->line ||
+		    row->line > last)
 			g_ptr_array_add(foreign, row);
 		else if (row->is_statement)
 			g_hash_table_add(begun, GUINT_TO_POINTER(row->line));
@@ -65,8 +66,9 @@ GArray *own_statements(struct binary *binary, struct code code,
 		struct line_row *row = foreign->pdata[i];
 		struct source_frame call;
 		bool inlined = inlined_at(binary, row->address, &call);
-		row->is_statement = inlined ? !g_hash_table_contains(begun, GUINT_TO_POINTER(call.line))
-					    : row->is_statement && row->line == call.line;
+		row->is_statement =
+			inlined ? !g_hash_table_contains(begun, GUINT_TO_POINTER(call.line))
+				: row->is_statement && row->line == call.line;
 		row->file = call.file;
 		row->line = call.line;
 	}

@@ -11,10 +11,10 @@
  * another module's frames unless that module imports something which is looked for below.
  */
 static const char *const runtimes[] = {
-	"libc",	       "libm",	      "libpthread",  "ld-linux*",   "ld-musl*",
-	"libgcc_s",    "libstdc++",   "libc++",	     "libc++abi",   "libunwind",
-	"libjemalloc", "libtcmalloc*", "libmimalloc", "libcrypto",   "libssl",
-	"libgcrypt",   "libgnutls",   "libnettle",   "libffi",	    "libmvec",
+	"libc",	       "libm",	       "libpthread",  "ld-linux*", "ld-musl*",
+	"libgcc_s",    "libstdc++",    "libc++",      "libc++abi", "libunwind",
+	"libjemalloc", "libtcmalloc*", "libmimalloc", "libcrypto", "libssl",
+	"libgcrypt",   "libgnutls",    "libnettle",   "libffi",	   "libmvec",
 };
 
 static const char context_functions[] =
@@ -137,7 +137,8 @@ static struct code_range stub_range(struct module *module)
 static void note_use(void *context, uint64_t address, uint64_t target)
 {
 	struct function_search *search = context;
-	if (id_map_get(&search->wanted, target) && address - search->stubs.address >= search->stubs.size)
+	if (id_map_get(&search->wanted, target) &&
+	    address - search->stubs.address >= search->stubs.size)
 		add_function_at(search, address);
 }
 
@@ -147,7 +148,8 @@ static GArray *users_of(struct module *module, const char *imports)
 	struct function_search search = { module, g_array_new(false, false, sizeof(uint64_t)),
 					  .stubs = stub_range(module) };
 	size_t count;
-	for (const struct import *import = binary_imports(module->binary, &count); count--; import++)
+	for (const struct import *import = binary_imports(module->binary, &count); count--;
+	     import++)
 		if (is_listed(import->name, imports))
 			*id_map_slot(&search.wanted, import->slot) = 1;
 	for (uint64_t at = 0; at < search.stubs.size; at += STUB_ALIGNMENT) {
@@ -164,7 +166,8 @@ static bool precedes_signal_call(const struct body *body, const struct step *ste
 {
 	for (int i = 0; step && i < LOOK_AHEAD; i++, step = body_step(body, step->next))
 		if (instruction_is_call(&step->instruction) || step->flags & STEP_TAIL_CALL)
-			return step->import && step->import->name && strstr(step->import->name, "sig");
+			return step->import && step->import->name &&
+			       strstr(step->import->name, "sig");
 	return false;
 }
 
@@ -286,12 +289,13 @@ static void examine(struct module *module, struct traits *traits)
 	traits->cancels_anywhere = uses_any(module, "pthread_setcanceltype");
 	traits->switches_stacks = uses_any(module, context_functions) || switches_by_hand(module);
 	traits->switches_by_longjmp = !is_static(module) && uses_any(module, "makecontext") &&
-				      uses_any(module, "longjmp _longjmp siglongjmp __longjmp_chk");
+				      uses_any(module, LONGJMP_FUNCTIONS);
 	traits->uses_signal_stack =
 		uses_any(module, "sigaltstack") && !only_reports_overflows(module);
 	traits->prints_backtraces =
-		!traits->unwinds && (uses_any(module, instrumentation) ||
-		(uses_any(module, BACKTRACE_FUNCTIONS) && !only_reports_crashes(module)));
+		!traits->unwinds &&
+		(uses_any(module, instrumentation) ||
+		 (uses_any(module, BACKTRACE_FUNCTIONS) && !only_reports_crashes(module)));
 	traits->is_opaque = is_static(module) && binary_is_stripped(module->binary);
 }
 

@@ -16,13 +16,15 @@ static void append_near_names(GString *message, const struct pattern *pattern,
 	for (size_t i = 0; i < modules->len; i++) {
 		struct binary *binary = ((struct module *)modules->pdata[i])->binary;
 		size_t count;
-		for (const struct symbol *symbol = binary_symbols(binary, &count); count--; symbol++) {
+		for (const struct symbol *symbol = binary_symbols(binary, &count); count--;
+		     symbol++) {
 			const char *name = binary_source_name(binary, symbol);
 			g_autofree char *plain = name_without_decoration(name);
 			unsigned distance = name_distance(wanted, plain);
 			/* If only the parameters were wrong, they are what must be shown. */
 			if (distance)
-				near_names_add(&near, distance + (i > 0), strcmp(plain, wanted) ? plain : name);
+				near_names_add(&near, distance + (i > 0),
+					       strcmp(plain, wanted) ? plain : name);
 		}
 	}
 	near_names_finish(&near, message, "; `btprof list` shows the names");
@@ -33,12 +35,14 @@ static bool fail_address(const struct pattern *pattern, struct module *module, G
 	struct extent extent;
 	const char *path = binary_path(module->binary);
 	if (!module_extent_at(module, pattern_address(pattern), &extent))
-		return fail(error, "no function is known at %s in %s: give an address as objdump shows it",
+		return fail(error,
+			    "no function is known at %s in %s: give an address as objdump shows it",
 			    pattern->name, path);
 	if (extent.symbol && extent.symbol->flags & SYMBOL_COLD)
 		return fail(error, "%s is in %s, which is only a part of a function", pattern->name,
 			    extent.symbol->name);
-	return fail(error, "%s is not the start of a function in %s: the one around it is 0x%" PRIx64,
+	return fail(error,
+		    "%s is not the start of a function in %s: the one around it is 0x%" PRIx64,
 		    pattern->name, path, extent.code.address);
 }
 
@@ -59,7 +63,8 @@ bool fail_unmatched(const struct pattern *pattern, GPtrArray *modules, GError **
 		return fail(error, "'%s' was never traced: no object named %s was loaded",
 			    pattern->text, pattern->object);
 	if (!modules->len)
-		return fail(error, "no function matches '%s': the target has no 64-bit ELF code to read",
+		return fail(error,
+			    "no function matches '%s': the target has no 64-bit ELF code to read",
 			    pattern->text);
 	struct module *first = modules->pdata[0];
 	if (pattern_address(pattern))
