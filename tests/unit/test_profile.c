@@ -2,10 +2,7 @@
 
 #include "profile/columns.h"
 
-#include <setjmp.h>
-#include <stdlib.h>
-
-#include <cmocka.h>
+#include "unit.h"
 
 #define NOT_MEASURED UINT64_MAX
 
@@ -139,6 +136,8 @@ static void a_tail_call_stands_under_its_caller(void **state)
 
 	assert_int_equal(
 		node_at(stream, &profile->calls, "main;wrapper;work;leaf")->self[COST_SAMPLES], 1);
+	assert_int_equal(figure(stream, "wrapper", COLUMN_SAMPLES), 1);
+	assert_int_equal(figure(stream, "work", COLUMN_SAMPLES), 1);
 }
 
 static void odd_ends_stay_out_of_percentiles(void **state)
@@ -403,7 +402,7 @@ static void assert_cost_adds_up(const struct profile *profile, enum cost cost)
 		const struct function_profile *row = &profile->functions[i];
 		of_rows += row->self[cost];
 		assert_in_range(row->total[cost], row->self[cost], profile->total[cost]);
-		if (cost != COST_TIME)
+		if (cost == COST_CALLS || (cost != COST_TIME && !row->traced))
 			assert_int_equal(incoming[row->function], row->total[cost]);
 	}
 	assert_int_equal(of_rows, profile->total[cost]);

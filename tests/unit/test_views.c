@@ -5,9 +5,8 @@
 #include "profile/comparison.h"
 
 #include <glib/gstdio.h>
-#include <setjmp.h>
 
-#include <cmocka.h>
+#include "unit.h"
 
 #define MS UINT64_C(1000000)
 

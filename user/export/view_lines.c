@@ -22,7 +22,7 @@ static uint64_t time_of(const uint64_t *costs)
 	return costs[COST_CPU] + costs[COST_WAIT];
 }
 
-static void add_line(const struct listing *listing, const struct line_profile *line)
+static void add_figures(const struct listing *listing, const struct line_profile *line)
 {
 	struct grid *grid = listing->grid;
 	grid_nonzero(grid, "HITS", UNIT_COUNT, line->hits);
@@ -35,6 +35,11 @@ static void add_line(const struct listing *listing, const struct line_profile *l
 		grid_quantity(grid, "LINE", UNIT_COUNT, line->line);
 	else
 		grid_cell(grid, "LINE", "?");
+}
+
+static void add_line(const struct listing *listing, const struct line_profile *line)
+{
+	add_figures(listing, line);
 	const char *text = catalog_source_text(listing->catalog, line->file, line->line);
 	if (text) {
 		size_t spaces = strspn(text, " "), own = spaces - MIN(spaces, listing->indent);
@@ -44,7 +49,7 @@ static void add_line(const struct listing *listing, const struct line_profile *l
 		line->file == listing->function->file
 			? NULL
 			: source_place(listing->catalog, line->function, line->file, line->line);
-	grid_label(grid, (struct label){ .place = place, .source = text });
+	grid_label(listing->grid, (struct label){ .place = place, .source = text });
 }
 
 static const char *own_text(const struct listing *listing, uint32_t line)
@@ -114,6 +119,21 @@ static void add_lines(const struct listing *listing, const struct line_profile *
 			add_line(listing, &lines[i]);
 }
 
+/* What fell in the function's calls, but on none of its lines. */
+static void add_frameless_costs(const struct listing *listing, const struct profile *profile)
+{
+	struct line_profile rest = { listing->row->function };
+	memcpy(rest.total, listing->row->total, sizeof rest.total);
+	for (uint32_t i = 0; i < profile->edge_count; i++)
+		for (int cost = COST_SAMPLES;
+		     profile->edges[i].callee == rest.function && cost < COSTS; cost++)
+			rest.total[cost] -= MIN(rest.total[cost], profile->edges[i].total[cost]);
+	if (!has_costs(&rest))
+		return;
+	add_figures(listing, &rest);
+	grid_label(listing->grid, (struct label){ .place = "in a tail call or a cut stack" });
+}
+
 static void view_basis(const struct view *view, const struct function_profile *row)
 {
 	const struct run *run = &view->profile->catalog->run;
@@ -145,6 +165,7 @@ static void view_function_lines(const struct view *view, const struct function_p
 	listing.indent = first ? strspn(first, " ") : 0;
 	listing.narrowing = narrowing_of(&listing);
 	add_lines(&listing, lines, count);
+	add_frameless_costs(&listing, view->profile);
 
 	g_autofree char *name = name_shortened(row->name, view->page->width / 2);
 	page_heading(view->page, "Lines of %s in %s", name,

@@ -1,40 +1,17 @@
 /* Turns a collector's tallies into trees, rows, edges and lines. */
+#include "profile/builder.h"
 #include "profile/order.h"
-#include "profile/tallies.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define DEEPEST_NODE 1024
-
-/* One entry of the catalog's stacks, with the costs at and below it. Frame 0 is the root. */
-struct frame {
-	const struct location *location;
-	uint32_t caller, stack, node;
-	uint64_t self[COSTS], total[COSTS];
-};
-
-struct builder {
-	const struct collector *collector;
-	const struct catalog *catalog;
-	struct profile *profile;
-	struct keyed calls, stacks; /* (parent, function) -> struct node */
-	struct keyed frames;	    /* stack -> struct frame */
-	struct keyed rows;	    /* function -> struct function_profile */
-	struct id_map files;	    /* interned name -> a number */
-	struct id_map sources;	    /* (function, that number) -> a number */
-	struct keyed lines;	    /* (that number, line) -> struct line_profile */
-	struct keyed edges;	    /* (index in lines, callee) -> struct edge */
-	GArray *scratch;	    /* stack ids */
-};
-
-static void add_costs(uint64_t *to, const uint64_t *costs)
+void costs_add(uint64_t *to, const uint64_t *costs)
 {
 	for (int cost = 0; cost < COSTS; cost++)
 		to[cost] += costs[cost];
 }
 
-static struct function_profile *row_for(struct builder *builder, uint32_t function)
+struct function_profile *builder_row(struct builder *builder, uint32_t function)
 {
 	struct function_profile *row = keyed_get(&builder->rows, struct function_profile, function);
 	row->function = function;
@@ -49,7 +26,7 @@ static uint32_t number_for(struct id_map *numbers, uint64_t key)
 	return *number;
 }
 
-static struct line_profile *line_for(struct builder *builder, const struct location *at)
+struct line_profile *builder_line(struct builder *builder, const struct location *at)
 {
 	uint32_t file = number_for(&builder->files, (uintptr_t)at->file);
 	uint32_t source = number_for(&builder->sources, id_pair(at->function, file));
@@ -61,9 +38,9 @@ static struct line_profile *line_for(struct builder *builder, const struct locat
 	return line;
 }
 
-static struct edge *edge_for(struct builder *builder, const struct location *from, uint32_t callee)
+struct edge *builder_edge(struct builder *builder, const struct location *from, uint32_t callee)
 {
-	const struct line_profile *line = line_for(builder, from);
+	const struct line_profile *line = builder_line(builder, from);
 	uint32_t index = line - keyed_at(&builder->lines, struct line_profile, 0);
 	struct edge *edge = keyed_get(&builder->edges, struct edge, id_pair(index, callee));
 	edge->caller = from->function;
@@ -78,7 +55,7 @@ static struct location somewhere_in(const struct builder *builder, uint32_t func
 	return (struct location){ catalog_location(builder->catalog, 0)->file, function };
 }
 
-static uint32_t child_node(struct keyed *tree, uint32_t parent, uint32_t function, bool inlined)
+uint32_t tree_child(struct keyed *tree, uint32_t parent, uint32_t function, bool inlined)
 {
 	if (keyed_at(tree, struct node, parent)->depth == DEEPEST_NODE)
 		parent = keyed_at(tree, struct node, parent)->parent;
@@ -98,7 +75,7 @@ static void add_paths(struct builder *builder)
 {
 	for (uint32_t id = 1; id < keyed_count(&builder->collector->paths); id++) {
 		const struct path *path = collector_path(builder->collector, id);
-		child_node(&builder->calls, path->parent, path->function, path->inlined);
+		tree_child(&builder->calls, path->parent, path->function, path->inlined);
 		keyed_at(&builder->calls, struct node, id)->traced = path->traced;
 	}
 }
@@ -125,7 +102,7 @@ static void add_site_edges(struct builder *builder, const struct site *site)
 {
 	const struct collector *collector = builder->collector;
 	struct location from = caller_of(builder, site, site->stack, site->between);
-	struct edge *edge = edge_for(builder, &from, site->tally->function);
+	struct edge *edge = builder_edge(builder, &from, site->tally->function);
 	edge->total[COST_CALLS] += site->calls;
 	edge->total[COST_TIME] += site->outer_total;
 	edge->outer_calls += site->outer_calls;
@@ -138,8 +115,8 @@ static void add_site_edges(struct builder *builder, const struct site *site)
 		stack = catalog_stack(builder->catalog, stack)->caller;
 		from = caller_of(builder, site, stack, left - 1);
 		path = collector_path(collector, path->parent);
-		row_for(builder, callee);
-		edge = edge_for(builder, &from, callee);
+		builder_row(builder, callee);
+		edge = builder_edge(builder, &from, callee);
 		if (!site->flattened && !path_is_recursive(collector, path))
 			edge->total[COST_TIME] += site->total;
 	}
@@ -149,15 +126,15 @@ static void add_site(struct builder *builder, const struct site *site)
 {
 	uint32_t function = site->tally->function;
 	const uint64_t costs[COSTS] = { [COST_CALLS] = site->calls, [COST_TIME] = site->self };
-	add_costs(keyed_at(&builder->calls, struct node, site->path)->self, costs);
-	add_costs(builder->profile->total, costs);
+	costs_add(keyed_at(&builder->calls, struct node, site->path)->self, costs);
+	costs_add(builder->profile->total, costs);
 
 	const struct function *source = catalog_function(builder->catalog, function);
 	struct location first_line = { source->file, function, source->line };
-	add_costs(line_for(builder, &first_line)->self, costs);
+	costs_add(builder_line(builder, &first_line)->self, costs);
 
-	struct function_profile *row = row_for(builder, function);
-	add_costs(row->self, costs);
+	struct function_profile *row = builder_row(builder, function);
+	costs_add(row->self, costs);
 	row->total[COST_CALLS] += site->calls;
 	row->total[COST_TIME] += site->outer_total;
 	row->outer_calls += site->outer_calls;
@@ -167,7 +144,7 @@ static void add_site(struct builder *builder, const struct site *site)
 static void add_function(struct builder *builder, const struct function_tally *tally)
 {
 	const struct profile *profile = builder->profile;
-	struct function_profile *row = row_for(builder, tally->function);
+	struct function_profile *row = builder_row(builder, tally->function);
 	row->traced = true;
 	row->over_budget = tally->over_budget;
 	memcpy(row->ends, tally->ends, sizeof row->ends);
@@ -191,7 +168,7 @@ static void add_open_calls(struct builder *builder, const struct lane *lane)
 		so_far.total = lane->clock + pending - open->start_clock;
 		so_far.outer_total = open->outermost ? so_far.total : 0;
 		add_site(builder, &so_far);
-		struct function_profile *row = row_for(builder, so_far.tally->function);
+		struct function_profile *row = builder_row(builder, so_far.tally->function);
 		row->ends[EXIT_UNFINISHED]++;
 		row->longest_unfinished = MAX(row->longest_unfinished, so_far.total);
 	}
@@ -209,140 +186,6 @@ static void add_traced_calls(struct builder *builder)
 		add_open_calls(builder, collector->lanes->pdata[i]);
 }
 
-static uint32_t pop_stack(struct builder *builder)
-{
-	uint32_t stack = g_array_index(builder->scratch, uint32_t, builder->scratch->len - 1);
-	g_array_set_size(builder->scratch, builder->scratch->len - 1);
-	return stack;
-}
-
-/* A caller's frame is always added before its callee's. */
-static struct frame *frame_for(struct builder *builder, uint32_t stack)
-{
-	for (; !id_map_get(&builder->frames.places, stack);
-	     stack = catalog_stack(builder->catalog, stack)->caller)
-		g_array_append_val(builder->scratch, stack);
-	uint32_t index = keyed_index(&builder->frames, stack);
-	while (builder->scratch->len) {
-		stack = pop_stack(builder);
-		const struct location *location = stack_location(builder->catalog, stack);
-		uint32_t parent = keyed_at(&builder->frames, struct frame, index)->node;
-		struct frame frame = { location, index, stack };
-		frame.node =
-			child_node(&builder->stacks, parent, location->function, location->inlined);
-		index = keyed_index(&builder->frames, stack);
-		*keyed_at(&builder->frames, struct frame, index) = frame;
-	}
-	return keyed_at(&builder->frames, struct frame, index);
-}
-
-static struct node *node_under_call(struct builder *builder, const struct stack_tally *tally)
-{
-	uint32_t stack = tally->stack;
-	for (uint32_t left = frames_below_path(builder->collector, tally->path, stack); left;
-	     left--) {
-		g_array_append_val(builder->scratch, stack);
-		stack = catalog_stack(builder->catalog, stack)->caller;
-	}
-	uint32_t node = tally->path;
-	while (builder->scratch->len) {
-		const struct location *at = stack_location(builder->catalog, pop_stack(builder));
-		node = child_node(&builder->calls, node, at->function, at->inlined);
-	}
-	return keyed_at(&builder->calls, struct node, node);
-}
-
-static bool has_traced_calls(const struct builder *builder)
-{
-	return keyed_count(&builder->collector->sites);
-}
-
-static void add_stack_tally(struct builder *builder, struct stack_tally tally)
-{
-	if (tally.peak_number != builder->collector->heap.peak_number)
-		tally.costs[COST_PEAK] = tally.live;
-	add_costs(builder->profile->total, tally.costs);
-	add_costs(frame_for(builder, tally.stack)->self, tally.costs);
-	if (has_traced_calls(builder))
-		add_costs(node_under_call(builder, &tally)->self, tally.costs);
-}
-
-/* Recursion must not count twice, so only a function's or a line's outermost frame counts. */
-static void find_repeats(const struct frame *frames, const struct frame *frame, bool *function,
-			 bool *line)
-{
-	const struct location *own = frame->location;
-	*function = *line = false;
-	for (int steps = 0; frame->caller && steps < DEEPEST_NODE && !*line; steps++) {
-		frame = &frames[frame->caller];
-		if (frame->location->function != own->function)
-			continue;
-		*function = true;
-		*line = frame->location->line == own->line && frame->location->file == own->file;
-	}
-}
-
-static void add_frame(struct builder *builder, struct frame *frames, struct frame *frame)
-{
-	uint32_t function = frame->location->function;
-	add_costs(frame->total, frame->self);
-	add_costs(frames[frame->caller].total, frame->total);
-	bool function_repeats, line_repeats;
-	find_repeats(frames, frame, &function_repeats, &line_repeats);
-
-	struct line_profile *line = line_for(builder, frame->location);
-	add_costs(line->self, frame->self);
-	if (!line_repeats)
-		add_costs(line->total, frame->total);
-	struct function_profile *row = row_for(builder, function);
-	add_costs(row->self, frame->self);
-	struct edge *edge = edge_for(builder, frames[frame->caller].location, function);
-	if (!function_repeats) {
-		add_costs(row->total, frame->total);
-		add_costs(edge->total, frame->total);
-	}
-	if (!frame->caller &&
-	    !strcmp(catalog_function(builder->catalog, function)->name, CUT_STACK_NAME))
-		builder->profile->cut_samples += frame->total[COST_SAMPLES];
-}
-
-static void list_stacks(struct profile *profile, const struct frame *frames, uint32_t count)
-{
-	static const uint64_t nothing[COSTS];
-	GArray *stacks = g_array_new(FALSE, FALSE, sizeof(struct stack_profile));
-	for (uint32_t i = 0; i < count; i++) {
-		struct stack_profile stack = { frames[i].stack };
-		add_costs(stack.self, frames[i].self);
-		if (memcmp(stack.self, nothing, sizeof nothing) != 0)
-			g_array_append_val(stacks, stack);
-	}
-	profile->stack_count = stacks->len;
-	profile->stack_costs = (void *)g_array_free(stacks, FALSE);
-}
-
-static void add_stack_costs(struct builder *builder)
-{
-	const struct collector *collector = builder->collector;
-	keyed_get(&builder->frames, struct frame, 0)->location =
-		catalog_location(builder->catalog, 0);
-	for (uint32_t i = 0; i < keyed_count(&collector->stacks); i++)
-		add_stack_tally(builder, *keyed_at(&collector->stacks, struct stack_tally, i));
-	struct frame *frames = keyed_at(&builder->frames, struct frame, 0);
-	for (uint32_t i = keyed_count(&builder->frames); i-- > 0;) {
-		add_costs(keyed_at(&builder->stacks, struct node, frames[i].node)->self,
-			  frames[i].self);
-		if (i)
-			add_frame(builder, frames, &frames[i]);
-	}
-	list_stacks(builder->profile, frames, keyed_count(&builder->frames));
-	for (uint32_t i = 0; i < keyed_count(&collector->hits); i++) {
-		const struct hit_tally *hits = keyed_at(&collector->hits, struct hit_tally, i);
-		const struct location *at = catalog_location(builder->catalog, hits->location);
-		line_for(builder, at)->hits += hits->count;
-		row_for(builder, at->function);
-	}
-}
-
 static struct tree finish_tree(struct builder *builder, struct keyed *nodes)
 {
 	struct tree tree;
@@ -350,20 +193,20 @@ static struct tree finish_tree(struct builder *builder, struct keyed *nodes)
 	for (uint32_t id = tree.count - 1; id > 0; id--) {
 		struct node *node = &tree.nodes[id];
 		struct node *parent = &tree.nodes[node->parent];
-		add_costs(node->total, node->self);
-		add_costs(parent->total, node->total);
+		costs_add(node->total, node->self);
+		costs_add(parent->total, node->total);
 		node->next_sibling = parent->first_child;
 		parent->first_child = id;
 	}
-	add_costs(tree.nodes[0].total, tree.nodes[0].self);
+	costs_add(tree.nodes[0].total, tree.nodes[0].self);
 
 	/* A whole stack knows the depth better than a call site does, so that tree comes first. */
 	for (uint32_t id = 1; id < tree.count; id++) {
-		struct function_profile *row = row_for(builder, tree.nodes[id].function);
+		struct function_profile *row = builder_row(builder, tree.nodes[id].function);
 		bool from_stacks = nodes == &builder->calls && row->total[COST_SAMPLES] +
 								       row->total[COST_WAIT] +
 								       row->total[COST_ALLOCATIONS];
-		if (!from_stacks && (!row->depth || tree.nodes[id].depth < row->depth))
+		if (!row->depth || (!from_stacks && tree.nodes[id].depth < row->depth))
 			row->depth = tree.nodes[id].depth;
 	}
 	return tree;
@@ -397,7 +240,7 @@ static void finish_rows(struct builder *builder)
 	     id++)
 		if (remarks_about(collector->remarks, id)->traced ||
 		    remarks_about(collector->remarks, id)->lines)
-			row_for(builder, id);
+			builder_row(builder, id);
 	g_array_sort(builder->rows.records, by_function);
 	profile->functions = keyed_steal(&builder->rows, &profile->function_count);
 	for (uint32_t i = 0; i < profile->function_count; i++) {
@@ -447,18 +290,14 @@ struct profile *collector_profile(const struct collector *collector)
 		.profile = profile,
 		.calls = keyed_of(struct node),
 		.stacks = keyed_of(struct node),
-		.frames = keyed_of(struct frame),
 		.rows = keyed_of(struct function_profile),
 		.lines = keyed_of(struct line_profile),
 		.edges = keyed_of(struct edge),
-		.scratch = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};
 	keyed_index(&builder.calls, 0);
 	keyed_index(&builder.stacks, 0);
 	add_traced_calls(&builder);
-	add_stack_costs(&builder);
-	keyed_clear(&builder.frames);
-	g_array_unref(builder.scratch);
+	builder_add_stacks(&builder);
 	id_map_clear(&builder.files);
 	id_map_clear(&builder.sources);
 

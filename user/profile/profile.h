@@ -70,7 +70,9 @@ struct function_profile {
 /*
  * All that one line of caller spent in callee. Caller 0 is the root. Only a stack's outermost
  * entry into callee carries costs, so the edges into a function add up to its total, recursive or
- * not. total[COST_CALLS] counts every call, and is 0 if callee was not traced.
+ * not; but what fell in a traced call that had no frame (after a tail call, or in a cut stack) is
+ * in its total and on no edge. total[COST_CALLS] counts every call, and is 0 if callee was not
+ * traced.
  */
 struct edge {
 	uint32_t caller, callee;
