@@ -32,7 +32,7 @@ static char *report_of(struct stream *stream, const char *format, struct report_
 static void assert_has(const char *text, const char *part)
 {
 	if (!strstr(text, part))
-		fail_msg("\n%s\nlacks\n%s", text, part);
+		assert_string_equal(text, part); /* fails, and shows both */
 }
 
 static void add_values(struct stream *stream, const char *text)
@@ -199,8 +199,8 @@ static void long_and_wide_names_fit_80_columns(void **state)
 			.tree = true, .callers = true, .histogram = true, .has_slow = true });
 	g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
 	for (char **line = lines; *line; line++)
-		if (text_width(*line) > 80 || !g_utf8_validate(*line, -1, NULL))
-			fail_msg("%s", *line);
+		assert_in_range(text_width(*line), 0, 80);
+	assert_true(g_utf8_validate(text, -1, NULL));
 	assert_has(text, "std::map<...>::insert(...)");
 }
 

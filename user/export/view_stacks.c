@@ -109,15 +109,19 @@ static void view_waiting_stack(const struct view *view, const struct group *grou
 {
 	static const char *const causes[WAIT_KINDS] = { "for a CPU", "on a lock", "on I/O",
 							"asleep", "otherwise" };
-	int cause = 0;
-	for (int kind = 0; kind < WAIT_KINDS; kind++)
-		if (group->costs[COST_WAITED + kind] > group->costs[COST_WAITED + cause])
-			cause = kind;
-	double time = (double)group->costs[COST_WAIT];
-	page_paragraph(view->page, 0, STYLE_PLAIN, "%s (%.1f%%), %s%s", text_duration(time).text,
-		       100 * time / (double)view->profile->total[COST_WAIT],
-		       (double)group->costs[COST_WAITED + cause] < time * 0.95 ? "mostly " : "",
-		       causes[cause]);
+	uint64_t time = group->costs[COST_WAIT];
+	g_autoptr(GString) parts = g_string_new(NULL);
+	for (int kind = WAIT_KINDS - 1; kind >= 0; kind--) {
+		uint64_t part = group->costs[COST_WAITED + kind];
+		if (part >= time - time / 20)
+			g_string_printf(parts, ", %s", causes[kind]);
+		else if (part > time / 20)
+			g_string_append_printf(parts, ", %s %s", text_duration((double)part).text,
+					       causes[kind]);
+	}
+	page_paragraph(view->page, 0, STYLE_PLAIN, "%s (%.1f%%)%s",
+		       text_duration((double)time).text,
+		       100 * (double)time / (double)view->profile->total[COST_WAIT], parts->str);
 	view_stack(view->page, view->profile->catalog, group->stack, 4);
 }
 
