@@ -156,3 +156,11 @@ def test_doctor_names_missing_btf():
                'mount -t tmpfs tmpfs /sys/kernel/btf && exec "$0" doctor', BTPROF)
     assert done.returncode == 1
     assert re.search(r"^FAILED +BTF .*\n +fix: .*CONFIG_DEBUG_INFO_BTF", done.stdout, re.MULTILINE)
+
+
+@pytest.mark.guest
+def test_three_capabilities_are_enough(public_btprof, service):
+    least = "+sys_admin,+sys_ptrace,+dac_read_search"
+    command = (*NOBODY, f"--inh-caps={least}", f"--ambient-caps={least}", public_btprof)
+    assert counted_by(service, *command) == 1234
+    assert re.search("^ok +tracing ", checked(*command, "doctor").stdout, re.MULTILINE)
