@@ -11,6 +11,8 @@
 #define MAP_ANONYMOUS 0x20
 #define MAP_FAILED (~0ULL)
 #define SMALLEST_PAGE 4096
+/* No allocator calls others this often for one block. */
+#define MOST_NESTED 250
 
 #ifdef BTPROF_ARCH_x86_64
 #define FOURTH_ARGUMENT(regs) ((regs)->cx)
@@ -24,7 +26,7 @@ struct open_call {
 	__u64 frame; /* 0 if there is none */
 	__u64 size, pointer;
 	__u32 owed; /* ns of probe cost that no record has told yet */
-	__u8 function, change;
+	__u8 function, change, nested;
 	bool escaped, looping;
 	/* What this hit has to report. */
 	__u64 address, length;
@@ -106,13 +108,12 @@ static __always_inline void begin_call(struct shared_state *state, struct open_c
 				       struct pt_regs *regs, enum heap_function function,
 				       __u64 frame)
 {
-	if (call->escaped && frame != call->frame) {
-		count_lost(state, RECORD_ALLOCATE);
-		call->frame = 0;
-	}
-	call->escaped = false;
-	if (frame < call->frame)
+	if (frame < call->frame && !call->escaped && ++call->nested < MOST_NESTED)
 		return;
+	/* The open call has ended unseen, and those taken for its inner calls were not. */
+	if (call->frame && frame != call->frame)
+		__sync_fetch_and_add(&state->lost[RECORD_ALLOCATE], call->nested ?: 1);
+	call->escaped = call->nested = 0;
 	if (call->looping && frame == call->frame) {
 		call->looping = false;
 		return;
