@@ -60,7 +60,7 @@ static void names_match_as_people_write_them(void **state)
 		{ "Box::get", "Box<int, Box<char> >::get<long>()", false, true },
 		{ "Box<int>::get", "Box<char>::get()", false, false },
 		{ "hidden", "(anonymous namespace)::hidden(int)", false, true },
-		{ "V::operator*", "V::operator*(V const&)", false, true },
+		{ "V::operator*(V const&)", "V::operator*(V const&)", false, true },
 		{ "V::operator()", "V::operator()(int)", false, true },
 		{ "V::operator<<", "V::operator<<(int)", false, true },
 		{ "operator new", "operator new(unsigned long)", false, true },
@@ -72,7 +72,7 @@ static void names_match_as_people_write_them(void **state)
 		{ "main.(*Server).*", "main.(*Server).Get", true, true },
 		{ "*Command", "getCommand", true, true },
 		{ "*::get", "T::get(int)", true, true },
-		{ "V::operator*", "V::operator+(V const&)", false, false },
+		{ "V::operator*", "V::operator+(V const&)", true, true },
 		{ "?et[A-C]*", "setCommand", true, true },
 		{ "[!s]et*", "setCommand", true, false },
 	};

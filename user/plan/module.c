@@ -8,6 +8,7 @@
 
 #define LARGEST_EXTENT (16 << 20)
 #define LONGEST_STUB 6
+#define LOOKUPS_WORTH_AN_INDEX 16
 /* Hand-written functions share code only with neighbours from the same source file. */
 #define CHUNK_SIZE 32768
 
@@ -139,18 +140,28 @@ static int binding_rank(const struct symbol *symbol)
 	return !(symbol->flags & SYMBOL_EXPORTED) ? 0 : symbol->flags & SYMBOL_OLD_VERSION ? 1 : 2;
 }
 
+static const struct symbol *better_binding(const struct symbol *known, const struct symbol *other)
+{
+	return !known || binding_rank(other) > binding_rank(known) ? other : known;
+}
+
 const struct symbol *module_symbol(struct module *module, const char *name)
 {
+	size_t count;
+	const struct symbol *symbols = binary_symbols(module->binary, &count), *found = NULL;
+	if (++module->symbol_lookups < LOOKUPS_WORTH_AN_INDEX) {
+		for (size_t i = 0; i < count; i++)
+			if (symbols[i].name[0] == name[0] && !strcmp(symbols[i].name, name))
+				found = better_binding(found, &symbols[i]);
+		return found;
+	}
 	if (!module->symbols_by_name) {
-		size_t count;
-		const struct symbol *symbols = binary_symbols(module->binary, &count);
 		module->symbols_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-		for (const struct symbol *symbol = symbols; count--; symbol++) {
-			const struct symbol *rival =
-				g_hash_table_lookup(module->symbols_by_name, symbol->name);
-			if (!rival || binding_rank(symbol) > binding_rank(rival))
-				g_hash_table_insert(module->symbols_by_name, (char *)symbol->name,
-						    (void *)symbol);
+		for (size_t i = 0; i < count; i++) {
+			char *key = (char *)symbols[i].name;
+			found = g_hash_table_lookup(module->symbols_by_name, key);
+			g_hash_table_insert(module->symbols_by_name, key,
+					    (void *)better_binding(found, &symbols[i]));
 		}
 	}
 	return g_hash_table_lookup(module->symbols_by_name, name);

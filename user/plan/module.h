@@ -12,6 +12,7 @@ struct module {
 	GHashTable *routines;	 /* by address; routine.c fills it */
 	struct traits *traits;	 /* traits.c fills it */
 
+	size_t symbol_lookups;
 	GHashTable *symbols_by_name, *imports_by_name;
 	GArray *exception_tables;
 	GArray *untouchable;
