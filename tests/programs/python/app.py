@@ -129,10 +129,30 @@ def exceptions():
             time.sleep(0.04)
 
 
-def chatty():
-    for _ in range(20000):
+def chat():
+    for _ in range(100):
         leaf()
-    spin(0.05)
+
+
+def chatty():
+    for _ in range(200):
+        chat()
+
+
+def short_workers():
+    for _ in range(10):
+        if not os.fork():
+            spin(0.01)
+            os._exit(0)
+        os.wait()
+
+
+def compare_texts():
+    import difflib
+    old = [f"line {n} says {n * n % 97} and {n * 7919}\n" for n in range(25)]
+    new = [line.replace(" ", "  ", n % 4 + 1) for n, line in enumerate(old)]
+    while time.thread_time() < 2:
+        list(difflib.ndiff(old, new))
 
 
 def take(lock):

@@ -1,4 +1,4 @@
-"""Runs one workload. With a second argument, under cProfile, whose counts go to that file."""
+"""Runs the workloads. With an argument, under cProfile, whose counts go to that file."""
 import argparse
 import asyncio
 import collections
@@ -124,17 +124,19 @@ def run_corners():
         assert not os.path.exists("/nonexistent")
 
 
-def measured(workload):
-    workload()
+def measured():
+    run_difflib()
+    run_argparse()
+    run_asyncio()
+    run_corners()
 
 
-def main(name, counts_file=None):
-    workload = globals()["run_" + name]
+def main(counts_file=None):
     gc.disable()
     if not counts_file:
-        return measured(workload)
+        return measured()
     profile = cProfile.Profile()
-    profile.runcall(measured, workload)
+    profile.runcall(measured)
     counts = collections.Counter()
     for entry in profile.getstats():
         if not isinstance(entry.code, str):
