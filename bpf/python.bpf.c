@@ -4,7 +4,7 @@
 
 const volatile bool with_stacks;
 /* The kernel's share of a hit, in ns, before and after this program, which times itself. */
-const volatile __u32 cost_before, emulated_after, stepped_after;
+__u32 cost_before, emulated_after, stepped_after;
 const volatile __u32 unreported_limit;
 
 struct thread {
@@ -16,6 +16,7 @@ struct thread {
 	__u64 open;  /* how many of open_calls are its own */
 	struct python_thread found;
 	struct python_call call;
+	struct python_piece piece;
 };
 
 struct {
@@ -43,24 +44,19 @@ __noinline bool send_call(struct thread *thread, enum python_site_kind kind, __u
 	struct shared_state *state = live_state();
 	if (!thread || !state)
 		return false;
-	struct python_call *call =
-		record_reserve(state, thread->ids, RECORD_PYTHON_CALL, sizeof *call);
-	if (!call) {
-		if (kind != PYTHON_COST_ALONE)
-			mark_gap(state, thread->ids, thread->call.sp);
-		return false;
-	}
+	struct python_call *call = &thread->call;
+	record_fill(&call->header, state, thread->ids, RECORD_PYTHON_CALL);
 	call->header.site = kind;
 	call->header.flags = flags;
-	call->token = thread->call.token;
-	call->sp = thread->call.sp;
 	call->fiber = thread->found.fiber;
-	call->frame = thread->call.frame;
-	call->caller = thread->call.caller;
 	call->unreported = thread->unreported + (call->header.time - thread->began);
+	if (!record_output(state, &call->header, sizeof *call)) {
+		if (kind != PYTHON_COST_ALONE)
+			mark_gap(state, thread->ids, call->sp);
+		return false;
+	}
 	thread->unreported = 0;
 	thread->began = call->header.time;
-	record_submit(call);
 	return true;
 }
 
@@ -79,7 +75,8 @@ __noinline bool read_if_wanted(const struct python_runtime *runtime, struct thre
 	struct python_frame *read = &thread->call.frame;
 	__u64 id = read->code = python_code_id(runtime, thread->ids >> 32, code);
 	__u32 *verdict = bpf_map_lookup_elem(&shared_python_codes, &id);
-	if (verdict ? *verdict != PYTHON_WANTED : !python_describe(runtime, thread->ids, frame, id))
+	if (verdict ? *verdict != PYTHON_WANTED
+		    : !python_describe(runtime, thread->ids, frame, id, &thread->piece))
 		return false;
 	read->instruction = python_frame_instruction(runtime, frame, code);
 	return true;
@@ -103,7 +100,8 @@ __noinline int open_call(const struct python_runtime *runtime, struct thread *th
 	if (caller && python_frame_owner(runtime, caller) >= PYTHON_OWNED_BY_C)
 		caller = python_word(caller + runtime->at.frame_previous);
 	if (caller)
-		python_read_frame(runtime, thread->ids, caller, &thread->call.caller);
+		python_read_frame(runtime, thread->ids, caller, &thread->call.caller,
+				  &thread->piece);
 	return 0;
 }
 
@@ -216,6 +214,10 @@ int on_python_probe(struct pt_regs *regs)
 	if (!ids)
 		return 0;
 	__u64 began = bpf_ktime_get_ns();
+	if ((payload & PYTHON_SITE_KIND) == PYTHON_CALIBRATION) {
+		bpf_ktime_get_ns();
+		return 0;
+	}
 	keep_kernel_stack();
 	const struct python_runtime *runtime = python_current_runtime(state, ids);
 	struct thread *thread = bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL,

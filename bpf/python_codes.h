@@ -17,46 +17,54 @@ struct {
 	__type(value, __u32);
 } shared_python_codes SEC(".maps");
 
-static long python_send_piece(__u32 index, struct python_description *description)
+struct python_sending {
+	struct python_description description;
+	struct python_piece *piece;
+	__u64 ids;
+};
+
+static long python_send_piece(__u32 index, struct python_sending *sending)
 {
 	struct shared_state *state = live_state();
-	struct python_piece *piece =
-		state ? record_reserve(state, description->ids, RECORD_PYTHON_NAME, sizeof *piece)
-		      : NULL;
-	if (!piece)
+	struct python_piece *piece = sending->piece;
+	if (!state)
 		return 1;
-	bool last = python_next_piece(description, piece);
-	record_submit(piece);
-	return last;
+	record_fill(&piece->header, state, sending->ids, RECORD_PYTHON_NAME);
+	bool last = python_next_piece(&sending->description, piece);
+	if (record_output(state, &piece->header, sizeof *piece))
+		return last;
+	sending->description.part = 0;
+	return 1;
 }
 
 /* Makes sure that btprof can name the frame's code, unless that is no code object. */
 __noinline bool python_describe(const struct python_runtime *runtime, __u64 ids, __u64 frame,
-				__u64 id)
+				__u64 id, struct python_piece *scratch)
 {
 	struct shared_state *state = live_state();
-	if (!runtime || !state)
+	if (!runtime || !state || !scratch)
 		return false;
 	__u64 key = PYTHON_SENT_KEY(id, (__u32)ids & state->ring_mask);
 	if (bpf_map_lookup_elem(&shared_python_codes, &key))
 		return true;
-	struct python_description description = { runtime, ids, id };
-	if (!python_begin_description(&description, frame))
+	struct python_sending sending = { { runtime, id }, scratch, ids };
+	if (!python_begin_description(&sending.description, frame))
 		return false;
-	bpf_loop(PYTHON_MAX_PIECES, python_send_piece, &description, 0);
-	if (description.part == PYTHON_PARTS)
-		bpf_map_update_elem(&shared_python_codes, &key, &description.part, BPF_ANY);
+	bpf_loop(PYTHON_MAX_PIECES, python_send_piece, &sending, 0);
+	if (sending.description.part == PYTHON_PARTS)
+		bpf_map_update_elem(&shared_python_codes, &key, &sending.description.part, BPF_ANY);
 	return true;
 }
 
 /* Fills in .code and .instruction. A frame with no code object gets the code 0. */
 static __always_inline void python_read_frame(const struct python_runtime *runtime, __u64 ids,
-					      __u64 frame, struct python_frame *read)
+					      __u64 frame, struct python_frame *read,
+					      struct python_piece *scratch)
 {
 	__u64 code = python_frame_code(runtime, frame);
 	read->instruction = python_frame_instruction(runtime, frame, code);
 	__u64 id = python_code_id(runtime, ids >> 32, code);
 	bool known = bpf_map_lookup_elem(&shared_python_codes, &id) ||
-		     python_describe(runtime, ids, frame, id);
+		     python_describe(runtime, ids, frame, id, scratch);
 	read->code = known ? id : 0;
 }

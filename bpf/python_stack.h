@@ -13,11 +13,16 @@ struct {
 	__type(value, struct python_thread);
 } shared_python_threads SEC(".maps");
 
+/* Records are put together outside the ring, where a preempted writer would hold up the others. */
+struct python_scratch {
+	struct python_piece piece;
+	struct python_chunk chunk;
+};
+
 struct python_walk {
 	const struct python_runtime *runtime;
+	struct python_scratch *scratch;
 	__u64 ids, frame;
-	__u32 fiber;
-	__u32 kind; /* RECORD_KINDS if not even the first chunk was written */
 };
 
 /* Returns the current thread's innermost frame. */
@@ -36,50 +41,52 @@ __noinline __u64 python_locate(const struct python_runtime *runtime, __u32 tid, 
 
 /* Returns the frame's caller. */
 __noinline __u64 python_walk_frame(const struct python_runtime *runtime, __u64 ids, __u64 frame,
-				   struct python_frame *read)
+				   struct python_frame *read, struct python_piece *scratch)
 {
 	if (!runtime || !read)
 		return 0;
 	if (python_frame_classify(runtime, frame, read))
-		python_read_frame(runtime, ids, frame, read);
+		python_read_frame(runtime, ids, frame, read, scratch);
 	return python_word(frame + runtime->at.frame_previous);
 }
 
 static long python_emit_chunk(__u32 index, struct python_walk *walk)
 {
 	struct shared_state *state = live_state();
-	struct python_chunk *chunk =
-		state ? record_reserve(state, walk->ids, RECORD_PYTHON_STACK, sizeof *chunk) : NULL;
-	if (!chunk) {
-		walk->kind = index ? walk->kind : RECORD_KINDS;
-		return 1;
-	}
+	struct python_chunk *chunk = &walk->scratch->chunk;
 	__u64 count = 0, frame = walk->frame;
 #pragma nounroll
 	while (count < PYTHON_CHUNK_FRAMES && frame)
-		frame = python_walk_frame(walk->runtime, walk->ids, frame, &chunk->frames[count++]);
-	chunk->count = count;
-	chunk->fiber = walk->fiber;
-	chunk->header.site = walk->kind;
-	chunk->header.flags = (index ? 0 : PYTHON_CHUNK_FIRST) | (frame ? 0 : PYTHON_CHUNK_LAST);
-	record_submit(chunk);
+		frame = python_walk_frame(walk->runtime, walk->ids, frame, &chunk->frames[count++],
+					  &walk->scratch->piece);
 	walk->frame = frame;
+	chunk->count = count;
+	chunk->header.flags |= frame ? 0 : PYTHON_CHUNK_LAST;
+	if (!state ||
+	    !record_output(state, &chunk->header,
+			   offsetof(struct python_chunk, frames) + count * sizeof *chunk->frames))
+		return 1;
+	chunk->header.flags = 0;
 	return !frame;
 }
 
 /* kind is that of the record which will hold the native stack. False if nothing was written. */
-__noinline bool python_stack_emit(__u64 ids, __u32 kind)
+__noinline bool python_stack_write(__u64 ids, __u32 kind, struct python_scratch *scratch)
 {
 	struct shared_state *state = live_state();
 	const struct python_runtime *runtime = state ? python_current_runtime(state, ids) : NULL;
-	if (!runtime)
+	if (!runtime || !scratch)
 		return false;
-	struct python_walk walk = { runtime, ids, .kind = kind };
-	__u32 fiber = 0;
-	walk.frame = python_locate(runtime, ids, &fiber);
-	walk.fiber = fiber;
+	struct python_chunk *chunk = &scratch->chunk;
+	struct python_walk walk = { runtime, scratch, ids,
+				    python_locate(runtime, ids, &chunk->fiber) };
 	if (!walk.frame)
 		return false;
+	record_fill(&chunk->header, state, ids, RECORD_PYTHON_STACK);
+	chunk->header.site = kind;
+	chunk->header.flags = PYTHON_CHUNK_FIRST;
 	bpf_loop(PYTHON_MAX_DEPTH / PYTHON_CHUNK_FRAMES, python_emit_chunk, &walk, 0);
-	return walk.kind == kind;
+	return !(chunk->header.flags & PYTHON_CHUNK_FIRST);
 }
+
+#define python_stack_emit(ids, kind) python_stack_write(ids, kind, (void *)walk->frames)

@@ -96,7 +96,7 @@ struct python_frame {
 /* A greenlet is known by an address, shifted right by this much. */
 #define PYTHON_FIBER_SHIFT 12
 
-#define PYTHON_CHUNK_FRAMES 16
+#define PYTHON_CHUNK_FRAMES 32
 #define PYTHON_MAX_DEPTH 2048
 
 enum python_chunk_flag {
@@ -108,21 +108,22 @@ enum python_chunk_flag {
 struct python_chunk {
 	struct record header;
 	__u32 count, fiber;
-	struct python_frame frames[PYTHON_CHUNK_FRAMES]; /* innermost first */
+	struct python_frame frames[PYTHON_CHUNK_FRAMES]; /* innermost first; .count are sent */
 };
 
 /* What a probe in the interpreter means: its payload, and the .site of a RECORD_PYTHON_CALL. */
 enum python_site_kind {
-	PYTHON_EVALUATE,   /* up to 3.10: the eval loop is called; the frame is its argument */
-	PYTHON_RESUME,	   /* the current frame starts or goes on */
-	PYTHON_LEAVING,	   /* the current frame is about to return or yield */
-	PYTHON_LEFT,	   /* the current frame runs, so whatever it called has ended */
-	PYTHON_EXCEPTION,  /* PyTraceBack_Here: an exception has reached the current frame */
-	PYTHON_RERAISE,	   /* the current frame raises an exception again */
-	PYTHON_RAISE,	   /* a raise statement; the bare one is a PYTHON_RERAISE */
-	PYTHON_COMPILED,   /* the JIT takes over, and its calls pass no probe */
-	PYTHON_COST_ALONE, /* no probe: a record that only carries .unreported */
-	PYTHON_CALLERS,	   /* no probe: a struct stack_record, for the entry that follows */
+	PYTHON_EVALUATE,    /* up to 3.10: the eval loop is called; the frame is its argument */
+	PYTHON_RESUME,	    /* the current frame starts or goes on */
+	PYTHON_LEAVING,	    /* the current frame is about to return or yield */
+	PYTHON_LEFT,	    /* the current frame runs, so whatever it called has ended */
+	PYTHON_EXCEPTION,   /* PyTraceBack_Here: an exception has reached the current frame */
+	PYTHON_RERAISE,	    /* the current frame raises an exception again */
+	PYTHON_RAISE,	    /* a raise statement; the bare one is a PYTHON_RERAISE */
+	PYTHON_COMPILED,    /* the JIT takes over, and its calls pass no probe */
+	PYTHON_CALIBRATION, /* in btprof itself: only what the program cannot time is done */
+	PYTHON_COST_ALONE,  /* no probe: a record that only carries .unreported */
+	PYTHON_CALLERS,	    /* no probe: a struct stack_record, for the entry that follows */
 };
 
 #define PYTHON_SITE_KIND 0xff

@@ -198,7 +198,7 @@ PYTHON_READER __u64 python_module_name(const struct python_runtime *runtime, __u
 
 struct python_description {
 	const struct python_runtime *runtime;
-	__u64 ids, id, code, module;
+	__u64 id, code, module;
 	__u32 part, offset;
 };
 

@@ -12,7 +12,7 @@ from pythons import APP, DEBIAN, TOOLS, conda, line_of, on, on_every_version
 
 
 def sample(*command, options=()):
-    done = btprof("-F", 999, "-o", "out.folded", *options, "--", *command)
+    done = btprof("-F", 999, "-o", "out.folded", "--cost", "samples", *options, "--", *command)
     return Folded("out.folded"), done.stdout
 
 
@@ -53,7 +53,7 @@ def test_interpreter_frames_can_be_kept():
 
 def test_time_in_an_extension_is_under_its_line():
     _, report = sample(DEBIAN, APP, "compress", options=["--lines", "py:app.compress"])
-    assert re.search(r"(9\d|100)\.\d% .*# in liblzma", report), report
+    assert re.search(rf"(9\d|100)\.\d% +{line_of('# in liblzma')} ", report), report
     assert Folded("out.folded").weight("app.compress", "lzma.compress", "...", "lzma_code") > 0
 
 

@@ -28,6 +28,7 @@ EMPTY_FUNCTION(calibration_unprobed, EMULATED_BODY);
 EMPTY_FUNCTION(calibration_emulated, EMULATED_BODY);
 EMPTY_FUNCTION(calibration_stepped, STEPPED_BODY);
 EMPTY_FUNCTION(calibration_returning, EMULATED_BODY);
+EMPTY_FUNCTION(calibration_quiet, EMULATED_BODY);
 
 /* Medians, in ns from the moment before a call. */
 struct timing {
@@ -50,13 +51,14 @@ static int to_file_offset(struct dl_phdr_info *executable, size_t size, void *da
 }
 
 static bool probe_own(struct recording *recording, const struct bpf_program *program,
-		      bool is_return, void (*const *functions)(void), size_t count, GError **error)
+		      bool is_return, uint64_t payload, void (*const *functions)(void),
+		      size_t count, GError **error)
 {
 	uint64_t offsets[3], payloads[3];
 	for (size_t i = 0; i < count; i++) {
 		offsets[i] = (uintptr_t)functions[i];
 		dl_iterate_phdr(to_file_offset, &offsets[i]);
-		payloads[i] = NO_PROBE | (is_return ? CALL_IS_RETURN : CALL_IS_ENTRY);
+		payloads[i] = payload;
 	}
 	struct probe_request request = { program, .is_return = is_return, .count = count,
 					 .offsets = offsets, .payloads = payloads };
@@ -97,7 +99,7 @@ static bool measure(struct rings *rings, void (*function)(void), size_t records,
 		function();
 	}
 	starts[ROUNDS] = monotonic_now();
-	if (read_timestamps(rings, stamps, G_N_ELEMENTS(stamps)) != records * ROUNDS)
+	if (records && read_timestamps(rings, stamps, G_N_ELEMENTS(stamps)) != records * ROUNDS)
 		return false;
 
 	int64_t times[ROUNDS];
@@ -138,12 +140,30 @@ bool calibrate(struct recording *recording, const struct bpf_program *program, G
 {
 	void (*const functions[])(void) = { calibration_returning, calibration_emulated,
 					    calibration_stepped };
-	if (!probe_own(recording, program, false, functions, G_N_ELEMENTS(functions), error) ||
-	    !probe_own(recording, program, true, functions, 1, error))
+	if (!probe_own(recording, program, false, NO_PROBE | CALL_IS_ENTRY, functions,
+		       G_N_ELEMENTS(functions), error) ||
+	    !probe_own(recording, program, true, NO_PROBE | CALL_IS_RETURN, functions, 1, error))
 		return false;
 	struct shared_state *state = programs_state(recording->programs);
 	state->live = true;
 	bool measured = measure_costs(programs_rings(recording->programs), &recording->costs);
 	state->live = false;
 	return measured || fail(error, "probes attach but do not fire here: see btprof doctor");
+}
+
+bool calibrate_quiet(struct recording *recording, const struct bpf_program *program,
+		     uint64_t payload, uint32_t *cost, GError **error)
+{
+	void (*const function)(void) = calibration_quiet;
+	if (!probe_own(recording, program, false, payload, &function, 1, error))
+		return false;
+	struct shared_state *state = programs_state(recording->programs);
+	bool was_live = state->live;
+	struct timing bare, probed;
+	state->live = true;
+	measure(NULL, calibration_unprobed, 0, &bare);
+	measure(NULL, function, 0, &probed);
+	state->live = was_live;
+	*cost = MAX(probed.end - bare.end, 0);
+	return true;
 }

@@ -5,6 +5,7 @@
 #include "python/sites.h"
 #include "python/tables.h"
 #include "record/budget.h"
+#include "record/calibration.h"
 #include "record/pairing.h"
 #include "record/probes.h"
 #include "record/python_selection.h"
@@ -69,16 +70,26 @@ static bool traces_native_calls(const struct record_options *options)
 	return options->adjustable;
 }
 
+static bool calibrate_program(struct python_calls *calls, GError **error)
+{
+	const struct probe_costs *costs = &calls->recording->costs;
+	struct python_bpf__bss *settings = calls->skeleton->bss;
+	uint32_t hit;
+	if (!calibrate_quiet(calls->recording, calls->skeleton->progs.on_python_probe,
+			     PYTHON_CALIBRATION, &hit, error))
+		return false;
+	settings->cost_before = MIN(costs->before, hit);
+	settings->emulated_after = hit - settings->cost_before;
+	settings->stepped_after = settings->emulated_after + costs->stepped - costs->emulated;
+	return true;
+}
+
 static bool load(struct python_calls *calls, GError **error)
 {
 	const struct recording *recording = calls->recording;
-	const struct probe_costs *costs = &recording->costs;
 	struct python_bpf *skeleton = python_bpf__open();
 	if (skeleton) {
 		skeleton->rodata->with_stacks = recording->options->stacks;
-		skeleton->rodata->cost_before = costs->before;
-		skeleton->rodata->emulated_after = costs->emulated - costs->before;
-		skeleton->rodata->stepped_after = costs->stepped - costs->before;
 		skeleton->rodata->unreported_limit =
 			traces_native_calls(recording->options) ? 0 : UNREPORTED_LIMIT;
 	}
@@ -87,7 +98,7 @@ static bool load(struct python_calls *calls, GError **error)
 		calls->skeleton = skeleton;
 	else
 		python_bpf__destroy(skeleton);
-	return calls->skeleton;
+	return calls->skeleton && calibrate_program(calls, error);
 }
 
 bool python_calls_prepare(struct python_calls *calls, GError **error)

@@ -103,7 +103,8 @@ static bool in_eval(const struct python_process *process, uint64_t address)
 static bool only_launches(const struct object *object)
 {
 	const char *name = strrchr(object->path, '/') ?: object->path;
-	return g_str_has_prefix(name, "/libc.") || g_str_has_prefix(name, "/python");
+	return g_str_has_prefix(name, "/libc.") || g_str_has_prefix(name, "/python3") ||
+	       !strcmp(name, "/python");
 }
 
 static void push_native(struct splice *splice, uint64_t address)
