@@ -16,6 +16,7 @@ enum stack_origin {
 	STACK_AT_PROBE,	 /* a uprobe: the innermost frame is the probed function */
 	STACK_AT_RETURN, /* a uretprobe: the innermost frame is its caller */
 	STACK_IN_KERNEL, /* a perf event or tracepoint: kernel frames come too */
+	STACK_PREEMPTED, /* a tracepoint at which the kernel's frames would tell nothing */
 };
 
 #ifdef STACK_PER_CPU
@@ -298,12 +299,14 @@ __noinline int walk_user_stack(struct walk *walk, enum stack_origin origin)
 		return WALK_WHOLE;
 	if (!walk_begin(walk, task, origin))
 		return WALK_CUT;
-	const struct unwind_state *state = &walk->state;
+	struct unwind_state *state = &walk->state;
+	__u64 *pc = &state->registers[REGISTER_PC];
 	/* A probed instruction is stepped in the trampoline's page, out of its own place. */
-	if (origin == STACK_IN_KERNEL && state->trampoline &&
-	    state->registers[REGISTER_PC] - state->trampoline < XOL_AREA_SIZE) {
+	if (state->trampoline && *pc - state->trampoline < XOL_AREA_SIZE) {
 		walk->record.in_probe = true;
-		return WALK_CUT;
+		if (!task->utask->active_uprobe)
+			return WALK_CUT;
+		*pc += task->utask->vaddr - task->utask->xol_vaddr;
 	}
 	struct walk_loop loop = { walk, process_tables(task, walk->record.header.pid) };
 	walk->record.version = loop.process ? loop.process->version : 0;

@@ -65,7 +65,8 @@ static __always_inline __u64 blocking_facts(struct task_struct *task)
 	__u64 first, second;
 	bpf_probe_read_kernel(&first, sizeof first, &PT_REGS_PARM1(user));
 	bpf_probe_read_kernel(&second, sizeof second, &PT_REGS_PARM2(user));
-	return FACT_BLOCKED | (task->__state & TASK_STOPPED_OR_TRACED ? FACT_STOPPED : 0) |
+	return FACT_BLOCKED | (task->__state & TASK_STOPPED ? FACT_STOPPED : 0) |
+	       (task->__state & TASK_TRACED ? FACT_TRACED : 0) |
 	       (first ? 0 : FACT_FIRST_ARGUMENT_ZERO) | (second ? 0 : FACT_SECOND_ARGUMENT_ZERO);
 }
 
@@ -95,11 +96,11 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
 			__sync_fetch_and_or(watched_word(member), watched_bit(member));
 	}
 	__u64 ids = watched_ids(state, previous);
+	bool blocked = !preempted && previous->__state;
 	if (ids)
 		stack_emit(ctx, state, ids, RECORD_WAIT, switch_count(previous),
-			   system_call(previous),
-			   !preempted && previous->__state ? blocking_facts(previous) : 0,
-			   STACK_IN_KERNEL);
+			   system_call(previous), blocked ? blocking_facts(previous) : 0,
+			   blocked ? STACK_IN_KERNEL : STACK_PREEMPTED);
 	return 0;
 }
 

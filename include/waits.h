@@ -18,9 +18,10 @@ enum {
 
 enum wait_fact {
 	FACT_BLOCKED = 1,
-	FACT_STOPPED = 2, /* by a signal or a debugger */
-	FACT_FIRST_ARGUMENT_ZERO = 4,
-	FACT_SECOND_ARGUMENT_ZERO = 8,
+	FACT_STOPPED = 2, /* by a signal */
+	FACT_TRACED = 4,  /* stopped by its tracer */
+	FACT_FIRST_ARGUMENT_ZERO = 8,
+	FACT_SECOND_ARGUMENT_ZERO = 16,
 };
 
 /* What the iterator writes of each thread that is already blocked. */

@@ -20,5 +20,6 @@ struct bpf_iter__task {
 	struct task_struct *task;
 } KERNEL_TYPE;
 
-#define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
 #define PF_EXITING 0x4

@@ -97,3 +97,9 @@ def test_each_window_gets_its_part_of_a_long_wait(program):
     parts = [Table(path).total("contend", "lock_ns") for path in Path().glob("out*.csv")]
     assert len(parts) >= 2 and all(part < 1.2e9 for part in parts)
     assert sum(parts) == pytest.approx(1.5e9, rel=0.3)
+
+
+def test_being_held_for_probes_is_no_wait(program):
+    btprof("--waits", "-f", STEPS, "--cost", "wait", "-o", "out.folded", "--", program)
+    stacks = Folded("out.folded")
+    assert stacks.weight("ptrace_stop") == 0 < stacks.weight("doze"), stacks

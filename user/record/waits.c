@@ -61,7 +61,7 @@ static enum wait_kind kind_of(const struct stack_record *record)
 	uint64_t facts = record->extra[EXTRA_FACTS];
 	if (!(facts & FACT_BLOCKED))
 		return WAIT_PREEMPTED;
-	if (facts & FACT_STOPPED)
+	if (facts & (FACT_STOPPED | FACT_TRACED))
 		return WAIT_OTHER;
 	switch ((int32_t)record->extra[EXTRA_SYSTEM_CALL]) {
 	case SYS_futex:
@@ -114,6 +114,9 @@ static enum wait_kind kind_of(const struct stack_record *record)
 static void begin_wait(struct waits *waits, const struct stack_record *record,
 		       struct resolved_stack where)
 {
+	/* btprof itself holds a command's threads while it sets their probes. */
+	if (record->extra[EXTRA_FACTS] & FACT_TRACED && waits->recording->options->started_command)
+		return;
 	struct wait *wait = g_new(struct wait, 1);
 	*wait = (struct wait){ record->header, UINT64_MAX, where, kind_of(record) };
 	if (wait->kind == WAIT_PREEMPTED)
