@@ -1,8 +1,7 @@
 /*
  * What every program family uses: thread ids, the rings and the count of what did not fit.
  *
- * A uprobe program can be preempted. It must not use per-CPU scratch memory, and each of its
- * functions must keep its frame under 64 bytes, or newer kernels give it a per-CPU stack.
+ * A uprobe program can be preempted. It must not use per-CPU scratch memory.
  */
 #pragma once
 
@@ -68,6 +67,11 @@ static __always_inline __u64 task_ids(struct shared_state *state, struct task_st
  */
 static __always_inline __u64 probe_begin(struct shared_state *state, void *context, __u64 *payload)
 {
+	/*
+	 * Newer kernels move a large frame to a per-CPU stack, which a preempting thread
+	 * overwrites, unless the program holds a tail call. This one is never reached.
+	 */
+	asm volatile("r0 = 0; if r0 == 0 goto +1; call 12" ::: "r0", "r1", "r2", "r3", "r4", "r5");
 	__u64 cookie = bpf_get_attach_cookie(context);
 	__u64 ids = task_ids(state, bpf_get_current_task_btf());
 	__u64 ticket = cookie % TICKETS;

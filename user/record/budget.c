@@ -1,6 +1,9 @@
 #include "record/budget.h"
 
 #include "base/id_map.h"
+#include "target/procfs.h"
+
+#include <string.h>
 
 /* Once over, cut to this part of the limit, so that the next review does not cut again. */
 #define HEADROOM 0.7
@@ -28,6 +31,13 @@ struct budget {
 		uint64_t cost, cpu_wait;
 	} busiest, busiest_before;
 };
+
+uint64_t budget_read_cpu_wait(uint32_t tid)
+{
+	g_autofree char *text = proc_read(tid, "schedstat", NULL);
+	const char *second = text ? strchr(text, ' ') : NULL;
+	return second ? g_ascii_strtoull(second, NULL, 10) : 0;
+}
 
 struct budget *budget_create(double limit, uint32_t cpus, cpu_wait_reader *read_cpu_wait)
 {

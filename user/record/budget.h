@@ -10,6 +10,8 @@ struct budget;
 /* The ns that a thread has so far spent waiting for a CPU; 0 if unknown. */
 typedef uint64_t cpu_wait_reader(uint32_t tid);
 
+cpu_wait_reader budget_read_cpu_wait;
+
 /* limit is the slowdown allowed, as a fraction. */
 struct budget *budget_create(double limit, uint32_t cpus, cpu_wait_reader *read_cpu_wait);
 void budget_destroy(struct budget *budget);

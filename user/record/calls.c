@@ -10,7 +10,6 @@
 #include "record/call_links.h"
 #include "record/call_planning.h"
 #include "record/programs.h"
-#include "target/procfs.h"
 
 #include <bpf/bpf.h>
 
@@ -68,13 +67,6 @@ static bool is_hold(void *self, uint32_t tid)
 	return true;
 }
 
-static uint64_t read_cpu_wait(uint32_t tid)
-{
-	g_autofree char *text = proc_read(tid, "schedstat", NULL);
-const char *second = text ? strchr(text, ' ') : NULL;
-	return second ? g_ascii_strtoull(second, NULL, 10) : 0;
-}
-
 static bool load(struct calls *calls, GError **error)
 {
 	struct recording *recording = calls->recording;
@@ -103,8 +95,8 @@ static bool create(struct recording *recording, void **self, GError **error)
 	if (!load(calls, error))
 		return false;
 	if (options->budget > 0)
-		calls->budget =
-			budget_create(options->budget, g_get_num_processors(), read_cpu_wait);
+		calls->budget = budget_create(options->budget, g_get_num_processors(),
+					      budget_read_cpu_wait);
 	if (options->arguments)
 		calls->arguments = arguments_create(recording, calls->skeleton->obj);
 	calls->hits = call_hits_create(recording, &calls->table, calls->budget, calls->arguments);

@@ -35,9 +35,10 @@ static void close_link(gpointer fd, gpointer data)
 {
 	struct probes *probes = data;
 	close(GPOINTER_TO_INT(fd));
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probes->lock);
+	g_mutex_lock(&probes->lock);
 	probes->closing--;
 	g_cond_broadcast(&probes->closed);
+	g_mutex_unlock(&probes->lock);
 }
 
 struct probes *probes_create(struct programs *programs)
@@ -84,23 +85,24 @@ static void release(struct probes *probes, struct probe_set *set)
 	g_free(set);
 }
 
+static void wait_for_closers(struct probes *probes, size_t left_open)
+{
+	g_mutex_lock(&probes->lock);
+	while (probes->closing > left_open)
+		g_cond_wait(&probes->closed, &probes->lock);
+	g_mutex_unlock(&probes->lock);
+}
+
 void probes_settle(struct probes *probes)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probes->lock);
-	while (probes->closing)
-		g_cond_wait(&probes->closed, &probes->lock);
+	wait_for_closers(probes, 0);
 }
 
 static bool open_links(struct probes *probes, struct probe_set *set, GError **error)
 {
-	bool attached = links_attach(&set->request, set->fds);
-	if (!attached && errno == EMFILE) {
-		/* Descriptors of processes that have gone may still be waiting to be closed. */
-		close_links(probes, set);
-		probes_settle(probes);
-		attached = links_attach(&set->request, set->fds);
-	}
-	if (attached || errno == ESRCH)
+	/* In a fork storm, the links of processes that have gone could take every descriptor. */
+	wait_for_closers(probes, sysconf(_SC_OPEN_MAX) / 8);
+	if (links_attach(&set->request, set->fds) || errno == ESRCH)
 		return true;
 	if (errno == EMFILE)
 		return fail(error,

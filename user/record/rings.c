@@ -148,7 +148,7 @@ static gpointer pump(gpointer data)
 	 */
 	for (bool idle = true; !wakers[0].revents;) {
 		poll(wakers, idle ? 2 : 1, idle ? PUMP_INTERVAL_MS : PUMP_INTERVAL_MS / 2);
-		g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
+		G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
 		idle = rings->queued_bytes < MOST_QUEUED_BYTES && !drain(rings);
 	}
 	return NULL;
@@ -265,7 +265,7 @@ int rings_ready_fd(const struct rings *rings)
 
 void rings_flush(struct rings *rings)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
 	uint64_t now = monotonic_now();
 	for (drain(rings); rings->until < now; drain(rings))
 		g_usleep(100);
@@ -273,7 +273,7 @@ void rings_flush(struct rings *rings)
 
 struct record_batch *rings_take(struct rings *rings)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
 	struct record_batch *batch = g_queue_pop_head(&rings->batches);
 	eventfd_t ignored;
 	if (batch)
