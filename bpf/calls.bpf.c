@@ -32,8 +32,8 @@ static __always_inline void read_return_address(struct pt_regs *regs, __u64 payl
 #if defined BTPROF_ARCH_x86_64
 	bpf_probe_read_user(address, sizeof *address, (void *)frame_of(regs, payload));
 #else
-	if (!(payload & CALL_RETURN_ADDRESS_SAVED))
-		*address = regs->regs[30] & ((1ULL << 48) - 1); /* without its signature */
+
+	*address = regs->regs[30] & ((1ULL << 48) - 1); /* without its signature */
 #endif
 }
 

@@ -22,7 +22,7 @@ struct {
 static __always_inline void hold_thread(__u64 ids, enum hold_reason reason)
 {
 	__u32 tid = ids;
-	struct hold hold = { ids >> 32, reason };
+	struct hold hold = { bpf_ktime_get_ns(), ids >> 32, reason };
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 allowed = ~task->blocked.sig[0] << 1;
 	int signal = allowed >> SIGURG & 1     ? SIGURG

@@ -14,10 +14,9 @@
 #define CALL_IN_GO (1ULL << 27)
 #define CALL_HOLDS (1ULL << 28)
 #define CALL_HOLDS_IF_DEEP (1ULL << 29)
-#define CALL_RETURN_ADDRESS_SAVED (1ULL << 30)
 /* The distance from sp to the frame, in words; the largest value means "further". */
-#define CALL_FRAME_SHIFT 31
-#define CALL_FRAME_FAR 2047
+#define CALL_FRAME_SHIFT 30
+#define CALL_FRAME_FAR 4095
 
 #define CALL_PROBE_OF(site) ((site) & ((1U << CALL_PROBE_BITS) - 1))
 #define CALL_GENERATION_OF(site) ((site) >> CALL_PROBE_BITS)
@@ -46,5 +45,6 @@ enum hold_reason {
 };
 
 struct hold {
+	__u64 since;
 	__u32 pid, reason;
 };

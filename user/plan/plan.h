@@ -67,8 +67,7 @@ struct site {
 	uint64_t address;
 	/* sp + this is the frame: the value that sp had at the function's first instruction. */
 	int32_t frame_offset;
-	/* For SITE_ENTRY on arm64: false while the return address is still in the link register. */
-	bool return_address_saved;
+
 	uint8_t kind;
 	uint8_t condition; /* enum site_condition: the site counts only when it holds */
 	bool emulated;	   /* the kernel need not single-step this instruction */

@@ -54,15 +54,14 @@ static struct process *process_of(struct calls *calls, struct image *image)
 	return process;
 }
 
-static bool is_hold(void *self, uint32_t tid)
+bool calls_take_hold(void *self, uint32_t tid, struct hold *hold)
 {
 	struct calls *calls = self;
-	struct hold hold;
 	int holds = bpf_map__fd(calls->skeleton->maps.shared_holds);
-	if (bpf_map_lookup_and_delete_elem(holds, &tid, &hold))
+	if (bpf_map_lookup_and_delete_elem(holds, &tid, hold))
 		return false;
-	struct image *image = target_image(calls->recording->target, hold.pid, monotonic_now());
-	if (image && hold.reason == HOLD_DEEP)
+	struct image *image = target_image(calls->recording->target, hold->pid, monotonic_now());
+	if (image && hold->reason == HOLD_DEEP)
 		process_of(calls, image)->deep = true;
 	return true;
 }
@@ -102,14 +101,14 @@ static bool create(struct recording *recording, void **self, GError **error)
 	calls->hits = call_hits_create(recording, &calls->table, calls->budget, calls->arguments);
 	calls->traced = traced_create(recording, calls->hits, calls->budget);
 	calls->planning = call_planning_create(recording, calls->traced);
-	target_on_hold(recording->target, is_hold, calls);
+
 	return true;
 }
 
 static void destroy(void *self)
 {
 	struct calls *calls = self;
-	target_on_hold(calls->recording->target, NULL, NULL);
+
 	g_hash_table_unref(calls->processes);
 	call_links_destroy(calls->everywhere);
 	call_planning_destroy(calls->planning);

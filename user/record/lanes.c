@@ -108,7 +108,7 @@ void lanes_destroy(struct lanes *lanes)
 	g_free(lanes);
 }
 
-static struct thread *find_thread(const struct lanes *lanes, uint32_t tid)
+struct thread *lanes_find_thread(const struct lanes *lanes, uint32_t tid)
 {
 	return g_hash_table_lookup(lanes->threads, GUINT_TO_POINTER(tid));
 }
@@ -117,7 +117,7 @@ struct thread *lanes_thread(struct lanes *lanes, struct image *image, const stru
 {
 	struct thread *thread = lanes->latest;
 	if (!thread || thread->tid != record->tid)
-		thread = find_thread(lanes, record->tid);
+		thread = lanes_find_thread(lanes, record->tid);
 	if (thread && thread->process->image == image)
 		return lanes->latest = thread;
 
@@ -149,7 +149,7 @@ struct lane *lanes_goroutine(struct lanes *lanes, struct thread *thread, uint64_
 /* A lane goes back to the thread that its track is named after. */
 static void put_spare(struct lanes *lanes, struct lane *lane)
 {
-	struct thread *home = find_thread(lanes, lane->tid);
+	struct thread *home = lanes_find_thread(lanes, lane->tid);
 	lane->overhead = lane->lost_above = 0;
 	if (home && lane->depth == 0)
 		g_ptr_array_add(home->spare, lane);
@@ -197,7 +197,7 @@ void lanes_resume(struct lanes *lanes, struct thread *thread, uint64_t sp)
 
 void lanes_rename_thread(struct lanes *lanes, uint32_t tid, const char *name)
 {
-	const struct thread *thread = find_thread(lanes, tid);
+	const struct thread *thread = lanes_find_thread(lanes, tid);
 	if (thread && thread->current->tid == tid)
 		catalog_rename_track(lanes->recording->catalog, thread->current->track, name,
 				     thread->process->image->name);
@@ -205,7 +205,7 @@ void lanes_rename_thread(struct lanes *lanes, uint32_t tid, const char *name)
 
 void lanes_remove_thread(struct lanes *lanes, uint32_t tid, lane_visitor *visit, void *context)
 {
-	const struct thread *thread = find_thread(lanes, tid);
+	const struct thread *thread = lanes_find_thread(lanes, tid);
 	if (!thread)
 		return;
 	visit(context, thread->current);

@@ -41,6 +41,8 @@ struct lanes *lanes_create(struct recording *recording, lane_visitor *abandon, v
 void lanes_destroy(struct lanes *lanes);
 
 struct thread *lanes_thread(struct lanes *lanes, struct image *image, const struct record *record);
+/* NULL if the thread has had no record. */
+struct thread *lanes_find_thread(const struct lanes *lanes, uint32_t tid);
 /* NULL if the goroutine has no lane and create is false. */
 struct lane *lanes_goroutine(struct lanes *lanes, struct thread *thread, uint64_t g, bool create);
 

@@ -388,6 +388,13 @@ static void take_up_again(void *context, struct lane *lane)
 			   lane->calls[i].enter_flags | ENTER_CONTINUED);
 }
 
+void pairing_thread_held(struct pairing *pairing, uint32_t tid, uint64_t duration)
+{
+	const struct thread *thread = lanes_find_thread(pairing->lanes, tid);
+	if (thread && thread->current->depth)
+		charge(pairing, thread->current, duration);
+}
+
 void pairing_thread_ended(struct pairing *pairing, uint32_t tid, uint64_t time)
 {
 	lanes_remove_thread(pairing->lanes, tid, leave_unfinished,

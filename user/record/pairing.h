@@ -60,6 +60,7 @@ void pairing_charge(struct pairing *pairing, struct image *image, const struct r
 /* The function's probes are out: its open calls end unseen. */
 void pairing_forget_function(struct pairing *pairing, uint32_t function);
 void pairing_thread_renamed(struct pairing *pairing, uint32_t tid, const char *name);
+void pairing_thread_held(struct pairing *pairing, uint32_t tid, uint64_t duration);
 void pairing_thread_ended(struct pairing *pairing, uint32_t tid, uint64_t time);
 void pairing_image_ended(struct pairing *pairing, const struct image *image, uint64_t time);
 /* Ends every open call as unfinished, and opens those calls again in the next window. */

@@ -93,8 +93,7 @@ static void add_action(struct probe *probe, const struct wanted_site *wanted)
 	probe->payload |= (site->goroutine ? CALL_IN_GO : 0) |
 			  (site->kind == SITE_ENTRY ? CALL_IS_ENTRY : 0) |
 			  (site->kind == SITE_EXIT ? CALL_IS_EXIT : 0) |
-			  (site->kind == SITE_RETURN ? CALL_IS_RETURN : 0) |
-			  (site->return_address_saved ? CALL_RETURN_ADDRESS_SAVED : 0);
+			  (site->kind == SITE_RETURN ? CALL_IS_RETURN : 0);
 }
 
 static uint64_t frame_words(const struct probe *probe)

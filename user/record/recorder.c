@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/system.h"
+#include "call_records.h"
 #include "record/calls.h"
 #include "record/frames.h"
 #include "record/pairing.h"
@@ -37,11 +38,12 @@ static const struct source_type *const source_types[SOURCES] = {
 	for (size_t index = 0; (index) < SOURCES; (index)++)                                       \
 		if ((recorder)->sources[index] && source_types[index]->callback)
 
-/* The end of a thread or image, which must wait for the records before it. */
-struct ending {
+/* What happened to a thread or image. It must wait for the records before it. */
+struct news {
 	uint64_t time;
-	struct image *image; /* or NULL */
+	struct image *image; /* that has ended, or NULL */
 	uint32_t tid;
+	uint64_t held_for; /* 0 if the thread has ended */
 };
 
 struct recorder {
@@ -51,7 +53,9 @@ struct recorder {
 	void *sources[SOURCES];
 	uint8_t source_of_kind[RECORD_KINDS];
 	int wakers; /* an epoll set */
-	GQueue endings;
+	GQueue news;
+	struct hold hold; /* the one being served */
+	uint32_t held_thread;
 	bool listening, checked, stopped;
 	uint64_t ticked, samples;
 	uint64_t reported_losses[RECORD_KINDS];
@@ -79,6 +83,39 @@ static void check(struct recorder *recorder, struct image *const *images, size_t
 	recorder->checked = true;
 }
 
+static void queue_news(struct recorder *recorder, struct news news)
+{
+	GList *earlier = recorder->news.tail;
+	while (earlier && ((struct news *)earlier->data)->time > news.time)
+		earlier = earlier->prev;
+	g_queue_insert_after(&recorder->news, earlier, g_memdup2(&news, sizeof news));
+}
+
+/* The time for which btprof keeps a thread stopped is probe cost, not the program's time. */
+static void charge_hold(struct recorder *recorder)
+{
+	uint64_t now = monotonic_now();
+	queue_news(recorder, (struct news){ now, .tid = recorder->held_thread,
+					    .held_for = now - recorder->hold.since });
+	recorder->hold.since = now;
+}
+
+static bool is_hold(void *self, uint32_t tid)
+{
+	struct recorder *recorder = self;
+	if (!calls_take_hold(recorder->sources[CALLS], tid, &recorder->hold))
+		return false;
+	recorder->held_thread = tid;
+	charge_hold(recorder);
+	return true;
+}
+
+static void poll_target(struct recorder *recorder)
+{
+	target_poll(recorder->recording.target);
+	recorder->hold.pid = 0;
+}
+
 static void image_changed(void *self, struct image *image)
 {
 	struct recorder *recorder = self;
@@ -96,25 +133,19 @@ static void image_changed(void *self, struct image *image)
 			return;
 	if (recording->stacks)
 		stacks_image_changed(recording->stacks, image);
-}
-
-static void queue_ending(struct recorder *recorder, struct ending ending)
-{
-	GList *earlier = recorder->endings.tail;
-	while (earlier && ((struct ending *)earlier->data)->time > ending.time)
-		earlier = earlier->prev;
-	g_queue_insert_after(&recorder->endings, earlier, g_memdup2(&ending, sizeof ending));
+	if (image->held && image->pid == recorder->hold.pid)
+		charge_hold(recorder);
 }
 
 static void image_ended(void *self, struct image *image, uint64_t time)
 {
 	probes_withdraw(((struct recorder *)self)->recording.probes, image);
-	queue_ending(self, (struct ending){ time, image });
+	queue_news(self, (struct news){ time, image });
 }
 
 static void thread_ended(void *self, uint32_t pid, uint32_t tid, uint64_t time)
 {
-	queue_ending(self, (struct ending){ time, .tid = tid });
+	queue_news(self, (struct news){ time, .tid = tid });
 }
 
 static void thread_renamed(void *self, uint32_t pid, uint32_t tid, const char *name)
@@ -180,6 +211,8 @@ static bool attach(struct recorder *recorder, GError **error)
 	if (!target_listen(target, listener, error))
 		return false;
 	recorder->listening = true;
+	if (recorder->sources[CALLS])
+		target_on_hold(target, is_hold, recorder);
 	g_autoptr(GPtrArray) images = target_images(target);
 	if (!recorder->recording.options->started_command)
 		check(recorder, (struct image *const *)images->pdata, images->len);
@@ -215,6 +248,7 @@ void recorder_destroy(struct recorder *recorder)
 	if (!recorder)
 		return;
 	struct recording *recording = &recorder->recording;
+	target_on_hold(recording->target, NULL, NULL);
 	if (recorder->listening)
 		target_listen(recording->target, (struct target_listener){ 0 }, NULL);
 	if (recording->probes)
@@ -230,7 +264,7 @@ void recorder_destroy(struct recorder *recorder)
 	probes_destroy(recording->probes);
 	g_string_chunk_free(recording->batch_texts);
 	g_clear_error(&recording->failure);
-	g_queue_clear_full(&recorder->endings, g_free);
+	g_queue_clear_full(&recorder->news, g_free);
 	close_fd(&recorder->wakers);
 	g_free(recorder);
 }
@@ -247,16 +281,17 @@ static void end_image(struct recorder *recorder, struct image *image, uint64_t t
 		stacks_image_ended(recording->stacks, image);
 }
 
-static void apply_endings(struct recorder *recorder, uint64_t before)
+static void apply_news(struct recorder *recorder, uint64_t before)
 {
-	const struct ending *next;
-	while ((next = g_queue_peek_head(&recorder->endings)) && next->time < before) {
-		g_autofree struct ending *ending = g_queue_pop_head(&recorder->endings);
-		if (ending->image)
-			end_image(recorder, ending->image, ending->time);
+	const struct news *next;
+	while ((next = g_queue_peek_head(&recorder->news)) && next->time < before) {
+		g_autofree struct news *news = g_queue_pop_head(&recorder->news);
+		if (news->image)
+			end_image(recorder, news->image, news->time);
+		else if (news->held_for)
+			pairing_thread_held(recorder->recording.pairing, news->tid, news->held_for);
 		else
-			pairing_thread_ended(recorder->recording.pairing, ending->tid,
-					     ending->time);
+			pairing_thread_ended(recorder->recording.pairing, news->tid, news->time);
 	}
 }
 
@@ -269,8 +304,8 @@ static void read_batch(struct recorder *recorder, const struct record_batch *bat
 			stacks_take_copy(recording->stacks, record, size);
 			continue;
 		}
-		if (recorder->endings.head)
-			apply_endings(recorder, record->time);
+		if (recorder->news.head)
+			apply_news(recorder, record->time);
 		struct image *image = target_image(recording->target, record->pid, record->time);
 		uint8_t source = recorder->source_of_kind[record->kind];
 		recorder->samples += record->kind == RECORD_SAMPLE;
@@ -288,9 +323,9 @@ static void read_batches(struct recorder *recorder, uint64_t until, uint64_t dea
 		g_autofree struct record_batch *batch = rings_take(recorder->rings);
 		if (!batch)
 			return;
-		/* The endings up to the batch's time must be known first. */
+		/* The news up to the batch's time must be known first. */
 		if (batch->size)
-			target_poll(recorder->recording.target);
+			poll_target(recorder);
 		read_batch(recorder, batch);
 	}
 }
@@ -299,7 +334,7 @@ static void read_everything(struct recorder *recorder)
 {
 	uint64_t now = monotonic_now();
 	rings_flush(recorder->rings);
-	target_poll(recorder->recording.target);
+	poll_target(recorder);
 	read_batches(recorder, now, UINT64_MAX);
 }
 
@@ -350,7 +385,7 @@ static void tick(struct recorder *recorder)
 	report_losses(recorder);
 	report_memory(recording);
 	frames_add_source_lines(recording->frames);
-	apply_endings(recorder, recording->time);
+	apply_news(recorder, recording->time);
 	target_forget(recording->target, recording->time - STRAGGLER_TIME);
 }
 
@@ -386,7 +421,7 @@ int recorder_fd(const struct recorder *recorder)
 
 bool recorder_poll(struct recorder *recorder, GError **error)
 {
-	target_poll(recorder->recording.target);
+	poll_target(recorder);
 	read_batches(recorder, UINT64_MAX, monotonic_now() + TICK / 5);
 	uint64_t now = monotonic_now();
 	if (now - recorder->ticked >= TICK) {
@@ -400,7 +435,7 @@ bool recorder_poll(struct recorder *recorder, GError **error)
 static void close_window(struct recorder *recorder)
 {
 	struct recording *recording = &recorder->recording;
-	apply_endings(recorder, recording->time);
+	apply_news(recorder, recording->time);
 	FOR_SOURCES_WITH(recorder, window_ends, i)
 		source_types[i]->window_ends(recorder->sources[i], recording->time);
 	pairing_end_window(recording->pairing, recording->time);
