@@ -173,17 +173,17 @@ static void add_edge_row(struct grid *grid, const struct profile *profile, const
 }
 
 /* Returns how many did not fit. */
-static uint32_t add_edge_rows(const struct view *view, struct grid *grid, uint32_t function,
-			      bool incoming)
+static uint32_t add_edge_rows(const struct view *view, struct grid *grid,
+			      const struct function_profile *row, bool incoming)
 {
 	const struct profile *profile = view->profile;
 	g_autoptr(GPtrArray) edges = g_ptr_array_new();
-	for (uint32_t i = 0; i < profile->edge_count; i++) {
-		struct edge *edge = &profile->edges[i];
+	for (const struct edge *edge = incoming ? row->edges_in : row->edges_out; edge;
+	     edge = incoming ? edge->next_in : edge->next_out) {
 		bool shows = edge->total[COST_CALLS] || edge->total[COST_CPU] ||
 			     edge->total[COST_WAIT] || edge->total[COST_ALLOCATED];
-		if (shows && (incoming ? edge->callee : edge->caller) == function)
-			g_ptr_array_add(edges, edge);
+		if (shows)
+			g_ptr_array_add(edges, (void *)edge);
 	}
 	g_ptr_array_sort(edges, costliest_first);
 	uint32_t shown = MIN(edges->len, MAX(view->top, EDGE_ROWS));
@@ -203,8 +203,8 @@ static void heading_for(const struct view *view, const char *title,
 void view_callers(const struct view *view, const struct function_profile *row)
 {
 	g_autoptr(Grid) grid = grid_create("FUNCTION AND CALL SITE");
-	uint32_t hidden = add_edge_rows(view, grid, row->function, true);
-	hidden += add_edge_rows(view, grid, row->function, false);
+	uint32_t hidden = add_edge_rows(view, grid, row, true);
+	hidden += add_edge_rows(view, grid, row, false);
 	if (!row->depth)
 		return;
 	heading_for(view, "Callers and callees of", row);

@@ -120,14 +120,13 @@ static void add_lines(const struct listing *listing, const struct line_profile *
 }
 
 /* What fell in the function's calls, but on none of its lines. */
-static void add_frameless_costs(const struct listing *listing, const struct profile *profile)
+static void add_frameless_costs(const struct listing *listing)
 {
 	struct line_profile rest = { listing->row->function };
 	memcpy(rest.total, listing->row->total, sizeof rest.total);
-	for (uint32_t i = 0; i < profile->edge_count; i++)
-		for (int cost = COST_SAMPLES;
-		     profile->edges[i].callee == rest.function && cost < COSTS; cost++)
-			rest.total[cost] -= MIN(rest.total[cost], profile->edges[i].total[cost]);
+	for (const struct edge *edge = listing->row->edges_in; edge; edge = edge->next_in)
+		for (int cost = COST_SAMPLES; cost < COSTS; cost++)
+			rest.total[cost] -= MIN(rest.total[cost], edge->total[cost]);
 	if (!has_costs(&rest))
 		return;
 	add_figures(listing, &rest);
@@ -165,7 +164,7 @@ static void view_function_lines(const struct view *view, const struct function_p
 	listing.indent = first ? strspn(first, " ") : 0;
 	listing.narrowing = narrowing_of(&listing);
 	add_lines(&listing, lines, count);
-	add_frameless_costs(&listing, view->profile);
+	add_frameless_costs(&listing);
 
 	g_autofree char *name = name_shortened(row->name, view->page->width / 2);
 	page_heading(view->page, "Lines of %s in %s", name,

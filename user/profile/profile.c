@@ -258,6 +258,23 @@ static void finish_rows(struct builder *builder)
 	}
 }
 
+static void link_edges(struct profile *profile)
+{
+	for (uint32_t i = profile->edge_count; i > 0; i--) {
+		struct edge *edge = &profile->edges[i - 1];
+		struct function_profile *callee = (void *)profile_function(profile, edge->callee);
+		struct function_profile *caller = (void *)profile_function(profile, edge->caller);
+		if (callee) {
+			edge->next_in = callee->edges_in;
+			callee->edges_in = edge;
+		}
+		if (caller) {
+			edge->next_out = caller->edges_out;
+			caller->edges_out = edge;
+		}
+	}
+}
+
 static void finish_lines(struct builder *builder)
 {
 	struct profile *profile = builder->profile;
@@ -308,6 +325,7 @@ struct profile *collector_profile(const struct collector *collector)
 		keyed_clear(&builder.calls);
 	finish_rows(&builder);
 	finish_lines(&builder);
+	link_edges(profile);
 	timeline_copy_to(&collector->timeline, profile);
 	resident_copy_to(&collector->resident, profile);
 	add_run_notes(collector, profile);

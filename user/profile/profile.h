@@ -65,6 +65,7 @@ struct function_profile {
 	uint64_t waited[WAIT_KINDS];	   /* the part of total[COST_TIME] spent off the CPU */
 	uint64_t traced_for;		   /* less than the run if its probes came or went */
 	const struct histogram *durations; /* of calls seen from start to end; never NULL */
+	const struct edge *edges_in, *edges_out; /* the first of each list, or NULL */
 };
 
 /*
@@ -80,7 +81,8 @@ struct edge {
 	uint32_t line;
 	uint64_t total[COSTS];
 	uint64_t outer_calls;
-	uint64_t self_time; /* callee's, in these calls */
+	uint64_t self_time;		       /* callee's, in these calls */
+	const struct edge *next_in, *next_out; /* of the callee's list, and of the caller's */
 };
 
 /*

@@ -43,19 +43,17 @@ static void add_entry(struct board *board, uint32_t function, bool callee)
 	g_array_append_val(board->entries, entry);
 }
 
+/* The call sites of one pair of functions are next to each other. */
 static void add_neighbours(struct board *board)
 {
-	const struct profile *profile = board->live->profile;
-	for (const struct edge *edge = profile->edges; edge < profile->edges + profile->edge_count;
-	     edge++) {
-		if (edge > profile->edges && edge[-1].caller == edge->caller &&
-		    edge[-1].callee == edge->callee)
-			continue;
-		if (edge->callee == board->subject)
+	const struct function_profile *subject =
+		profile_function(board->live->profile, board->subject);
+	for (const struct edge *edge = subject->edges_in; edge; edge = edge->next_in)
+		if (!edge->next_in || edge->next_in->caller != edge->caller)
 			add_entry(board, edge->caller, false);
-		if (edge->caller == board->subject)
+	for (const struct edge *edge = subject->edges_out; edge; edge = edge->next_out)
+		if (!edge->next_out || edge->next_out->callee != edge->callee)
 			add_entry(board, edge->callee, true);
-	}
 }
 
 static int in_board_order(const void *one, const void *other, void *data)
