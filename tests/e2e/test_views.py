@@ -41,6 +41,7 @@ def test_the_one_request_that_waited_on_a_lock_is_explained(requests):
     assert re.search(r"(2[5-9]|3\d)\d ms waiting on a lock", slow)
     assert re.search(r"called from\n +main  requests.c:52\n", slow)
     assert re.search(r"^ +1 .* look_up$", slow, re.M)
+    assert section(requests[1], "Slow call: look_up").endswith("before it on this thread")
     assert re.search(r"on a lock\n(    .*\n)*    look_up  requests.c:29\n", requests[1])
 
 
@@ -51,7 +52,7 @@ def test_every_view_fits_80_columns(requests):
                      section(text, "Callers and callees of parse"), re.M)
     counts = re.findall(r"s +(\d+)(?: |$)(?![mun]?s)", section(text, "Durations of handle"), re.M)
     assert sum(map(int, counts)) == 1000
-    assert text.count("== Thread") == 2
+    assert re.search(r"^== Thread (\d+) \(requests\) of process \1 .*\n\nTraced calls", text, re.M)
 
 
 def test_sort_and_top_choose_the_rows(requests):

@@ -202,6 +202,26 @@ static void long_and_wide_names_fit_80_columns(void **state)
 		assert_in_range(text_width(*line), 0, 80);
 	assert_true(g_utf8_validate(text, -1, NULL));
 	assert_has(text, "std::map<...>::insert(...)");
+	g_autofree char *tight = name_shortened(names[0], 12);
+	assert_string_equal(tight, "map::insert");
+}
+
+static void each_thread_has_its_own_allocations(void **state)
+{
+	g_autoptr(Stream) stream = stream_create();
+	for (uint32_t i = 1; i <= 2; i++) {
+		stream_thread(stream, "worker", 100 + i);
+		stream_enter(stream, "work", NULL);
+		stream_allocate(stream, "work", i, UINT64_C(100) * i);
+		stream_exit(stream, "work", 5, EXIT_RETURNED);
+	}
+	stream_thread(stream, "idle", 200);
+	stream_wait(stream, "nap", WAIT_SLEEP, 5, 0);
+	g_autofree char *text =
+		report_of(stream, "txt", (struct report_options){ .per_thread = true });
+	assert_has(text, "100 B  work");
+	assert_has(text, "5 ns  200 B  work");
+	assert_null(strstr(text, "(idle)"));
 }
 
 static void csv_cells_are_never_formulas(void **state)
@@ -253,6 +273,7 @@ int main(void)
 		cmocka_unit_test(a_slow_call_may_outlast_the_log),
 		cmocka_unit_test(lines_and_memory_show_their_source),
 		cmocka_unit_test(long_and_wide_names_fit_80_columns),
+		cmocka_unit_test(each_thread_has_its_own_allocations),
 		cmocka_unit_test(csv_cells_are_never_formulas),
 		cmocka_unit_test(comparison_tells_change_from_noise),
 	};

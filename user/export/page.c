@@ -61,21 +61,20 @@ static char *cut_at_end(const char *text, int width)
 			       (int)(text_fit(text, width - ELLIPSIS_WIDTH) - text), text);
 }
 
-/* Replaces what stands in brackets. Go's "main.(*T).Get" and unbalanced names stay whole. */
-static char *without_brackets(const char *name, char open, char close)
+/* Drops what stands in brackets. Go's "main.(*T).Get" and unbalanced names stay whole. */
+static char *without_brackets(const char *name, const char brackets[2], const char *instead)
 {
 	GString *rest = g_string_new(NULL);
 	const char *opened = NULL;
 	int depth = 0;
 	for (const char *at = name; *at; at++) {
-		if (*at == open && (depth || (at > name && at[-1] != '.'))) {
+		if (*at == brackets[0] && (depth || (at > name && at[-1] != '.'))) {
 			opened = depth++ ? opened : at;
-		} else if (*at == close && depth == 1 && at - opened > ELLIPSIS_WIDTH) {
-			g_string_append_printf(rest, "%c" ELLIPSIS "%c", open, close);
-			depth = 0;
-		} else if (*at == close && depth) {
-			if (!--depth)
-				g_string_append_len(rest, opened, at - opened + 1);
+		} else if (*at == brackets[1] && depth) {
+			if (!--depth && at == opened + 1)
+				g_string_append_len(rest, brackets, 2);
+			else if (!depth)
+				g_string_append(rest, instead);
 		} else if (!depth) {
 			g_string_append_c(rest, *at);
 		}
@@ -83,21 +82,30 @@ static char *without_brackets(const char *name, char open, char close)
 	return g_string_free(g_string_append(rest, depth ? opened : ""), FALSE);
 }
 
+/* Loses whole scopes while there are any, and then characters. */
+static char *cut_at_start(const char *name, int width)
+{
+	while (text_width(name) > width && strstr(name, "::"))
+		name = strstr(name, "::") + 2;
+	int excess = text_width(name) - width;
+	if (excess <= 0)
+		return g_strdup(name);
+	for (excess += ELLIPSIS_WIDTH; *name && excess > 0; name = g_utf8_next_char(name))
+		excess -= character_width(name);
+	return g_strconcat(ELLIPSIS, name, NULL);
+}
+
 char *name_shortened(const char *name, int width)
 {
-	if (text_width(name) <= width)
-		return g_strdup(name);
-	g_autofree char *no_parameters = without_brackets(name, '(', ')');
-	if (text_width(no_parameters) <= width)
-		return g_steal_pointer(&no_parameters);
-	g_autofree char *bare = without_brackets(no_parameters, '<', '>');
-	int excess = text_width(bare) - width;
-	if (excess <= 0)
-		return g_steal_pointer(&bare);
-	const char *tail = bare;
-	for (excess += ELLIPSIS_WIDTH; *tail && excess > 0; tail = g_utf8_next_char(tail))
-		excess -= character_width(tail);
-	return g_strconcat(ELLIPSIS, tail, NULL);
+	static const char *const steps[][2] = {
+		{ "()", "(" ELLIPSIS ")" }, { "<>", "<" ELLIPSIS ">" }, { "()", "" }, { "<>", "" }
+	};
+	g_autofree char *shorter = g_strdup(name);
+	for (size_t i = 0; i < G_N_ELEMENTS(steps) && text_width(shorter) > width; i++) {
+		g_autofree char *longer = shorter;
+		shorter = without_brackets(longer, steps[i][0], steps[i][1]);
+	}
+	return cut_at_start(shorter, width);
 }
 
 char *source_place(const struct catalog *catalog, uint32_t function, const char *file,

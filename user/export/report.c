@@ -114,7 +114,7 @@ static void log_slow_call(void *self, struct slow_call *slow)
 	g_auto(Page) page = page_create(true);
 	/* The status line may be on the same terminal. */
 	const char *erase = page.colour ? "\r\033[K" : "";
-	view_slow_call(&page, report->catalog, report->begin, slow);
+	view_slow_call(&page, report->catalog, report->begin, slow, false);
 	g_string_append_c(g_string_prepend(page.text, erase), '\n');
 	print_page(&page, NULL); /* a failure shows again when the table is printed */
 }

@@ -8,7 +8,8 @@
 
 #define TREE_ROWS 100
 #define SLOW_CALL_ROWS 20
-#define LEAST_UNTRACED_SHARE 0.005
+#define CALLER_FRAMES 6
+#define LEAST_UNTRACED_SHARE 0.01
 #define EDGE_ROWS 10
 #define BAR_WIDTH 40
 
@@ -36,6 +37,7 @@ struct tree_view {
 	uint32_t root;
 	int deepest_indent, step;
 	bool *shown;
+	int *levels; /* of indentation */
 };
 
 static int heaviest_first(const void *one, const void *other, void *data)
@@ -47,24 +49,41 @@ static int heaviest_first(const void *one, const void *other, void *data)
 		       ?: ORDER(a, b);
 }
 
-static void append_children(const struct tree_view *tree, uint32_t parent, GArray *ids)
+static bool is_plumbing(const struct tree_view *tree, const struct node *node)
 {
-	const uint64_t *whole = tree->nodes[tree->root].total;
-	for (uint32_t id = tree->nodes[parent].first_child; id; id = tree->nodes[id].next_sibling) {
-		const struct node *node = &tree->nodes[id];
-		/* Every wait ends in the same frames of the scheduler. */
-		const uint64_t cpu[COSTS] = { [COST_CPU] = node->total[COST_CPU] };
-		bool kernel = catalog_function(tree->profile->catalog, node->function)->kind ==
-			      FUNCTION_KERNEL;
-		if (node->traced || node->total[COST_CALLS] ||
-		    weight_of(kernel ? cpu : node->total, whole) >= LEAST_UNTRACED_SHARE)
-			g_array_append_val(ids, id);
-	}
+	const struct function *function = catalog_function(tree->profile->catalog, node->function);
+	return !node->traced &&
+	       (function->kind == FUNCTION_KERNEL || is_standard_library(function, function->file));
 }
 
-static int level_of(const struct tree_view *tree, uint32_t id)
+static bool matters(const struct tree_view *tree, const struct node *node, const uint64_t *costs)
 {
-	return (int)(tree->nodes[id].depth - MAX(tree->nodes[tree->root].depth, 1));
+	/* Every wait ends in the same frames of the scheduler. */
+	const uint64_t cpu[COSTS] = { [COST_CPU] = costs[COST_CPU] };
+	bool kernel =
+		catalog_function(tree->profile->catalog, node->function)->kind == FUNCTION_KERNEL;
+	return node->traced || costs[COST_CALLS] ||
+	       weight_of(kernel ? cpu : costs, tree->nodes[tree->root].total) >=
+		       LEAST_UNTRACED_SHARE;
+}
+
+/* Of a library's or the kernel's frames, only the first shows, and those with costs of their own.
+ */
+static void append_children(const struct tree_view *tree, uint32_t parent, GArray *ids)
+{
+	g_autoptr(GArray) parents = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	g_array_append_val(parents, parent);
+	for (uint32_t i = 0; i < parents->len; i++) {
+		const struct node *above = &tree->nodes[g_array_index(parents, uint32_t, i)];
+		for (uint32_t id = above->first_child; id; id = tree->nodes[id].next_sibling) {
+			const struct node *node = &tree->nodes[id];
+			bool folded = is_plumbing(tree, above) && is_plumbing(tree, node) &&
+				      !matters(tree, node, node->self);
+			tree->levels[id] = parent ? tree->levels[parent] + 1 : 0;
+			if (matters(tree, node, node->total))
+				g_array_append_vals(folded ? parents : ids, &id, 1);
+		}
+	}
 }
 
 /* Returns how many nodes did not fit. */
@@ -79,7 +98,7 @@ static uint32_t choose_nodes(struct tree_view *tree, uint32_t limit)
 	for (uint32_t i = 0; i < MIN(ids->len, limit); i++) {
 		uint32_t id = g_array_index(ids, uint32_t, i);
 		tree->shown[id] = true;
-		if (level_of(tree, id) * 2 > tree->deepest_indent)
+		if (tree->levels[id] * 2 > tree->deepest_indent)
 			tree->step = 1;
 	}
 	return ids->len - MIN(ids->len, limit);
@@ -117,7 +136,7 @@ static void add_tree_rows(struct tree_view *tree)
 		if (id && id != tree->root && !tree->shown[id])
 			continue;
 		if (id)
-			add_node_row(tree, &tree->nodes[id], level_of(tree, id));
+			add_node_row(tree, &tree->nodes[id], tree->levels[id]);
 		append_children(tree, id, g_array_set_size(children, 0));
 		g_array_sort_with_data(children, heaviest_first, tree);
 		for (uint32_t i = children->len; i > 0; i--)
@@ -129,13 +148,15 @@ void view_tree(const struct view *view, uint32_t root, int indent)
 {
 	g_autoptr(Grid) grid = grid_create("FUNCTION");
 	g_autofree bool *shown = g_new0(bool, view->profile->calls.count);
+	g_autofree int *levels = g_new0(int, view->profile->calls.count);
 	bool timed = view->profile->total[COST_TIME];
 	struct tree_view tree = { .profile = view->profile,
 				  .nodes = view->profile->calls.nodes,
 				  .grid = grid,
 				  .root = root,
 				  .deepest_indent = MAX(view->page->width - (timed ? 66 : 44), 8),
-				  .shown = shown };
+				  .shown = shown,
+				  .levels = levels };
 	uint32_t hidden = choose_nodes(&tree, view->top ?: TREE_ROWS);
 	add_tree_rows(&tree);
 	page_grid(view->page, indent, grid);
@@ -310,7 +331,7 @@ static uint32_t node_of_call(const struct profile *profile)
 }
 
 void view_slow_call(struct page *page, const struct catalog *catalog, uint64_t begin,
-		    const struct slow_call *slow)
+		    const struct slow_call *slow, bool brief)
 {
 	const struct profile *profile = slow->profile;
 	uint32_t function = slow->call.function;
@@ -319,11 +340,15 @@ void view_slow_call(struct page *page, const struct catalog *catalog, uint64_t b
 				  : catalog_function(catalog, function)->name);
 	view_values(page, "arguments", slow->arguments);
 	view_values(page, "result", slow->result);
+	if (brief) {
+		page_paragraph(page, 2, STYLE_DIM, "inside the slow call before it on this thread");
+		return;
+	}
 	if (profile)
 		view_wait_split(page, profile, function);
 	if (slow->stack)
 		page_paragraph(page, 2, STYLE_PLAIN, "called from");
-	view_stack(page, catalog, slow->stack, 4);
+	view_stack(page, catalog, slow->stack, CALLER_FRAMES);
 	if (!profile) {
 		page_paragraph(page, 2, STYLE_DIM, "no profile: it lay under too many long calls");
 		return;

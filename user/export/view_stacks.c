@@ -30,11 +30,11 @@ static uint32_t without_kernel_frames(const struct catalog *catalog, uint32_t st
 	return user ?: stack;
 }
 
-void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack, int indent)
+void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack, int most_frames)
 {
 	g_autoptr(Grid) grid = grid_create(NULL);
 	stack = without_kernel_frames(catalog, stack);
-	for (int frames = 0; stack && frames < STACK_FRAMES; frames++) {
+	for (int frames = 0; stack && frames < most_frames; frames++) {
 		const struct location *at = location_of(catalog, stack);
 		const char *name = function_of(catalog, stack)->name;
 		uint32_t repeats = 0;
@@ -48,7 +48,7 @@ void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack
 	}
 	if (stack)
 		grid_label(grid, (struct label){ "..." });
-	page_grid(page, indent, grid);
+	page_grid(page, 4, grid);
 }
 
 /* Stacks added up under a key of the view's choosing. */
@@ -122,7 +122,7 @@ static void view_waiting_stack(const struct view *view, const struct group *grou
 	page_paragraph(view->page, 0, STYLE_PLAIN, "%s (%.1f%%)%s",
 		       text_duration((double)time).text,
 		       100 * (double)time / (double)view->profile->total[COST_WAIT], parts->str);
-	view_stack(view->page, view->profile->catalog, group->stack, 4);
+	view_stack(view->page, view->profile->catalog, group->stack, STACK_FRAMES);
 }
 
 void view_waits(const struct view *view)
@@ -148,7 +148,7 @@ void view_waits(const struct view *view)
 	keyed_clear(&groups);
 }
 
-static bool is_standard_library(const struct function *function, const char *file)
+bool is_standard_library(const struct function *function, const char *file)
 {
 	if (function->kind == FUNCTION_PYTHON)
 		return false;

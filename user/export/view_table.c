@@ -243,7 +243,8 @@ static void view_threads(const struct view *whole, const struct thread_profiles 
 	for (uint32_t i = 0; i < count; i++) {
 		struct thread thread = { catalog_track(whole->profile->catalog, list[i].track),
 					 collector_profile(list[i].collector) };
-		if (thread.profile->function_count)
+		const uint64_t *total = thread.profile->total;
+		if (total[COST_CALLS] || total[COST_TIME] || total[COST_SAMPLES])
 			g_array_append_val(threads, thread);
 		else
 			profile_destroy(thread.profile);
@@ -267,12 +268,28 @@ static void view_threads(const struct view *whole, const struct thread_profiles 
 	page_hidden(whole->page, threads->len - shown, "thread");
 }
 
+/* A call that makes up most of one shown in full is in that one's tree already. */
+static void list_slow_calls(const struct view *view, const GPtrArray *calls)
+{
+	g_autoptr(GHashTable) in_full = g_hash_table_new(NULL, NULL); /* track -> its last call */
+	for (uint32_t i = 0; i < calls->len; i++) {
+		struct slow_call *slow = calls->pdata[i];
+		void *track = GUINT_TO_POINTER(slow->call.track);
+		const struct slow_call *outer = g_hash_table_lookup(in_full, track);
+		bool brief = outer && !slow->path && slow->call.end <= outer->call.end &&
+			     slow->call.duration > outer->call.duration / 2;
+		view_slow_call(view->page, view->profile->catalog, view->profile->begin, slow,
+			       brief);
+		if (!brief)
+			g_hash_table_insert(in_full, track, slow);
+	}
+}
+
 static void view_slow_calls(const struct view *view, const struct slow_calls *slow, bool list)
 {
 	g_autoptr(GPtrArray) calls = slow_calls_in_order(slow);
-	for (uint32_t i = 0; list && i < calls->len; i++)
-		view_slow_call(view->page, view->profile->catalog, view->profile->begin,
-			       calls->pdata[i]);
+	if (list)
+		list_slow_calls(view, calls);
 	struct quantity threshold = text_duration((double)slow->options.threshold);
 	if (!slow->count) {
 		page_heading(view->page, "No call took %s or more", threshold.text);
@@ -336,7 +353,7 @@ static void view_each_row(const struct view *view,
 		show(view, rows->pdata[i]);
 }
 
-void view_report(struct page *page, const struct export_job *job, bool list_slow_calls)
+void view_report(struct page *page, const struct export_job *job, bool with_slow_calls)
 {
 	const struct report_options *options = job->options;
 	struct view view = { page, job->profile, report_sort_key(options), options->sort != NULL,
@@ -358,6 +375,6 @@ void view_report(struct page *page, const struct export_job *job, bool list_slow
 	view_memory(&view);
 	view_lines(&view);
 	if (job->slow_calls)
-		view_slow_calls(&view, job->slow_calls, list_slow_calls);
+		view_slow_calls(&view, job->slow_calls, with_slow_calls);
 	view_notes(&view);
 }

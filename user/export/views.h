@@ -19,7 +19,7 @@ struct view {
 };
 
 /* All that the job's options ask for. Slow calls that were logged already can be left out. */
-void view_report(struct page *page, const struct export_job *job, bool list_slow_calls);
+void view_report(struct page *page, const struct export_job *job, bool with_slow_calls);
 
 void view_traced(const struct view *view);
 void view_hotspots(const struct view *view);
@@ -27,9 +27,9 @@ void view_tree(const struct view *view, uint32_t root, int indent);
 void view_waits(const struct view *view);
 void view_memory(const struct view *view);
 void view_lines(const struct view *view);
-/* begin is when the run began. */
+/* begin is when the run began. A brief one has only its heading and values. */
 void view_slow_call(struct page *page, const struct catalog *catalog, uint64_t begin,
-		    const struct slow_call *slow);
+		    const struct slow_call *slow, bool brief);
 
 void view_histogram(const struct view *view, const struct function_profile *row);
 /* The function's callers and callees, by call site. */
@@ -38,4 +38,6 @@ void view_callers(const struct view *view, const struct function_profile *row);
 /* The traced rows in the view's order, cut to its length; *hidden says how many were cut. */
 GPtrArray *view_traced_rows(const struct view *view, uint32_t *hidden);
 /* A stack from its innermost frame out to main, without the kernel's frames. */
-void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack, int indent);
+void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack, int most_frames);
+/* Whether code in that file of the function is the C, C++ or Rust library's. */
+bool is_standard_library(const struct function *function, const char *file);

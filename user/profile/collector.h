@@ -17,6 +17,7 @@ struct collector_options {
 	bool raw;      /* leave probe cost in */
 	bool timeline; /* fill the profile's timeline */
 	bool ignore_within;
+	bool sees_no_frees; /* allocations are counted, but their blocks are not followed */
 	/*
 	 * Makes this a collector of part of that one's stream, such as one thread or one call. It
 	 * is fed after the whole, and has rows only for the functions that it sees.

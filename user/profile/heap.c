@@ -110,16 +110,17 @@ void heap_allocate(struct collector *collector, uint32_t path, const struct even
 {
 	struct heap *heap = &collector->heap;
 	uint64_t size = event->heap.size;
-	struct id_map *addresses = addresses_of(collector, event->track);
-	release(collector, addresses, event->heap.address,
-		0); /* an address in use again was freed unseen */
 	struct stack_tally *tally = stack_tally_for(collector, path, event->heap.stack);
-	struct block block = { size, tally - keyed_at(&collector->stacks, struct stack_tally, 0) };
-	*id_map_slot(addresses, event->heap.address) = add_block(heap, block);
-
-	save_peak_share(heap, tally);
 	tally->costs[COST_ALLOCATIONS]++;
 	tally->costs[COST_ALLOCATED] += size;
+	if (collector->options.sees_no_frees)
+		return;
+
+	struct id_map *addresses = addresses_of(collector, event->track);
+	release(collector, addresses, event->heap.address, 0); /* it was freed unseen */
+	struct block block = { size, tally - keyed_at(&collector->stacks, struct stack_tally, 0) };
+	*id_map_slot(addresses, event->heap.address) = add_block(heap, block);
+	save_peak_share(heap, tally);
 	tally->costs[COST_LEAKED_BLOCKS]++;
 	tally->costs[COST_LEAKED] += size;
 	tally->live += size;

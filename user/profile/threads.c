@@ -14,7 +14,7 @@ struct thread_profiles *thread_profiles_create(const struct catalog *catalog,
 {
 	struct thread_profiles *threads = g_new(struct thread_profiles, 1);
 	*threads = (struct thread_profiles){ catalog,
-					     { .raw = raw, .whole = whole },
+					     { .raw = raw, .sees_no_frees = true, .whole = whole },
 					     keyed_of(struct thread_profile) };
 	return threads;
 }
@@ -56,7 +56,8 @@ void thread_profiles_consume(struct thread_profiles *threads, const struct event
 		if (event->kind == EVENT_BEGIN)
 			threads->begin = *event;
 		else if (event->kind == EVENT_ENTER || event->kind == EVENT_EXIT ||
-			 event->kind == EVENT_SAMPLE || event->kind == EVENT_WAIT)
+			 event->kind == EVENT_SAMPLE || event->kind == EVENT_WAIT ||
+			 event->kind == EVENT_ALLOCATE)
 			collector_consume(collector_of(threads, event->track), event, 1);
 	}
 }

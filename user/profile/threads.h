@@ -1,4 +1,5 @@
-/* The calls, samples and waits of each thread apart. A fiber counts for its first thread. */
+/* The calls, samples, waits and allocations of each thread apart. A fiber counts for its first
+ * thread. */
 #pragma once
 
 #include "profile/collector.h"
