@@ -157,6 +157,18 @@ static void a_loop_to_the_entry_is_no_call(void **state)
 	assert_events(*state, "(a)");
 }
 
+static void an_entry_probe_and_its_replacement_see_one_call(void **state)
+{
+	struct fixture *fixture = *state;
+	for (uint64_t frame = 0x9000; frame >= 0x8000; frame -= 0x1000) {
+		enter(fixture, frame, "a");
+		struct hit moved = at(fixture, frame);
+		pairing_enter(fixture->recording.pairing, &moved,
+			      &(struct entry){ function_named(fixture, "a"), .generation = 1 });
+	}
+	assert_events(fixture, "(a(a");
+}
+
 static void an_escape_is_followed_only_into_a_traced_callee(void **state)
 {
 	enter(*state, 0x9000, "a");
@@ -273,6 +285,7 @@ int main(void)
 		TEST(a_frame_that_is_used_again_was_left),
 		TEST(unwinding_ends_only_the_frames_below),
 		TEST(a_loop_to_the_entry_is_no_call),
+		TEST(an_entry_probe_and_its_replacement_see_one_call),
 		TEST(an_escape_is_followed_only_into_a_traced_callee),
 		TEST(a_signal_stack_above_the_thread_ends_nothing),
 		TEST(fibers_pair_by_stack_on_any_thread),

@@ -82,14 +82,6 @@ void call_hits_expect_doubles(struct call_hits *hits, uint64_t until)
 	hits->doubles_until = MAX(hits->doubles_until, until);
 }
 
-static uint32_t entered_function(const struct probe *probe)
-{
-	for (uint32_t i = 0; i < probe->action_count; i++)
-		if (probe->actions[i].kind == SITE_ENTRY)
-			return probe->actions[i].subject;
-	return 0;
-}
-
 /* The kernel runs the newest link first, so the copies of one hit follow each other. */
 static bool is_double(struct call_hits *hits, const struct record *record,
 		      const struct probe *probe)
@@ -101,14 +93,8 @@ static bool is_double(struct call_hits *hits, const struct record *record,
 	const struct probe *last = probe_table_get(hits->table, CALL_PROBE_OF(last_site));
 	uint32_t older_by =
 		(CALL_GENERATION_OF(last_site) - CALL_GENERATION_OF(record->site)) % GENERATIONS;
-	if (!last || !older_by || last->binary != probe->binary ||
-	    last->is_return != probe->is_return)
-		return false;
-	if (last->address == probe->address)
-		return older_by < GENERATIONS / 2;
-	/* The new plan may have moved the entry probe. */
-	uint32_t function = entered_function(probe);
-	return function && function == entered_function(last);
+	return last && older_by && older_by < GENERATIONS / 2 && last->binary == probe->binary &&
+	       last->address == probe->address && last->is_return == probe->is_return;
 }
 
 static void enter(struct call_hits *hits, const struct hit *hit, const struct action *action,
@@ -120,6 +106,7 @@ static void enter(struct call_hits *hits, const struct hit *hit, const struct ac
 		.function = action->subject,
 		.return_address = tail_called ? 0 : call->return_address,
 		.arguments = preamble->arguments,
+		.generation = CALL_GENERATION_OF(call->header.site),
 		.tail_called = tail_called,
 		.tail_calls = action->tail_calls,
 		.count_only = action->count_only,

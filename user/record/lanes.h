@@ -6,7 +6,7 @@
 struct open_call {
 	uint64_t frame, token, return_address;
 	uint32_t function, stack;
-	uint8_t enter_flags;
+	uint8_t enter_flags, generation;
 	bool tail_calls, on_signal_stack;
 	bool looping;	     /* its next entry hit is another round, not another call */
 	bool escaped;	     /* it jumped out: only the very next hit can show that it still runs */

@@ -177,6 +177,15 @@ static struct lane *arrive(struct pairing *pairing, const struct hit *hit)
 	return lane;
 }
 
+static bool is_same_call(const struct open_call *call, const struct hit *hit,
+			 const struct entry *entry)
+{
+	/* A new plan may move the entry probe, and for a moment both are in. */
+	bool seen_twice = call->frame == hit->frame && call->generation != entry->generation &&
+			  !call->escaped;
+	return call->function == entry->function && (call->looping || seen_twice);
+}
+
 static bool is_tail_call(const struct open_call *caller, const struct entry *entry)
 {
 	if (caller->escaped && caller->function == entry->function)
@@ -205,7 +214,7 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 {
 	struct lane *lane = arrive(pairing, hit);
 	struct open_call *rival = innermost(lane);
-	if (rival && rival->looping && rival->function == entry->function) {
+	if (rival && is_same_call(rival, hit, entry)) {
 		rival->looping = false;
 		charge(pairing, lane, hit->after);
 		return 0;
@@ -228,6 +237,7 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 		     .function = entry->function,
 		     .stack = entry->stack,
 		     .enter_flags = entry->flags,
+		     .generation = entry->generation,
 		     .tail_calls = entry->tail_calls,
 		     .on_signal_stack = hit->on_signal_stack,
 	     });

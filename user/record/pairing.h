@@ -25,6 +25,7 @@ struct entry {
 	uint8_t flags;		 /* enum enter_flag */
 	uint64_t return_address; /* or 0 */
 	const char *arguments;	 /* an EVENT_VALUES text, or NULL */
+	uint8_t generation;	 /* of the link that saw it */
 	bool tail_called;	 /* the frame's return is already pending in a uretprobe */
 	bool tail_calls;
 	bool count_only; /* no end will be seen */
