@@ -88,5 +88,3 @@ __noinline bool python_stack_write(__u64 ids, __u32 kind, struct python_scratch 
 	bpf_loop(PYTHON_MAX_DEPTH / PYTHON_CHUNK_FRAMES, python_emit_chunk, &walk, 0);
 	return !(chunk->header.flags & PYTHON_CHUNK_FIRST);
 }
-
-#define python_stack_emit(ids, kind) python_stack_write(ids, kind, (void *)walk->frames)

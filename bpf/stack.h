@@ -67,8 +67,6 @@ struct {
 
 static __always_inline struct walk *walk_memory(void)
 {
-	/* A program with a tail call, even one never reached, is not given a per-CPU stack. */
-	asm volatile("r0 = 0; if r0 == 0 goto +1; call 12" ::: "r0", "r1", "r2", "r3", "r4", "r5");
 	return bpf_task_storage_get(&shared_walks, bpf_get_current_task_btf(), NULL,
 				    BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
@@ -328,7 +326,7 @@ static __always_inline bool stack_emit(void *context, struct shared_state *state
 		return false;
 	}
 	struct stack_record *record = &walk->record;
-	record->python = python_stack_emit(ids, kind);
+	record->python = python_stack_write(ids, kind, (struct python_scratch *)walk->frames);
 	record_fill(&record->header, state, ids, kind);
 	record->header.site = site;
 	record->extra[0] = extra0;

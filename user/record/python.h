@@ -8,14 +8,14 @@ struct python *python_create(struct recording *recording, GError **error);
 void python_destroy(struct python *python);
 
 /*
- * The user stack of a record for which python_stack_emit() returned true: its native frames with
+ * The user stack of a record for which python_stack_write() returned true: its native frames with
  * the thread's Python frames in place of the interpreter's. addresses are innermost first, as
  * frames_push_user() takes them; whole tells whether they reach the thread's first frame.
  */
 uint32_t python_splice(struct python *python, struct image *image, const struct record *record,
 		       const uint64_t *addresses, size_t count, bool whole);
 
-/* Does from here what python_stack_emit() does in BPF, for a thread that is not running. */
+/* Does from here what python_stack_write() does in BPF, for a thread that is not running. */
 bool python_read_blocked(struct python *python, struct image *image, const struct record *record,
 			 uint64_t thread_pointer);
 
