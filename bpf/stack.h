@@ -290,6 +290,24 @@ static __always_inline bool walk_begin(struct walk *walk, struct task_struct *ta
 	return true;
 }
 
+/* The kernel's page holds the uretprobe trampoline, and the copies of instructions that it steps.
+ */
+static __always_inline bool leave_probe_page(struct unwind_state *state, struct task_struct *task)
+{
+	__u64 *pc = &state->registers[REGISTER_PC];
+	if (task->utask->active_uprobe) {
+		*pc += task->utask->vaddr - task->utask->xol_vaddr;
+		return true;
+	}
+	bool in_call = UNWIND_X86_64 && *pc - state->trampoline == TRAMPOLINE_AFTER_SYSCALL;
+	__u64 cfa = state->registers[REGISTER_SP] + (in_call ? TRAMPOLINE_PUSHES : 0);
+	__u64 address = unwind_real_return(state, cfa - CALL_PUSHES);
+	/* Once the system call is over, the real return address is back on the stack. */
+	if (!address && in_call)
+		unwind_read(state, cfa - CALL_PUSHES, &address, 8);
+	return unwind_return(state, cfa, address) == WALK_GOING;
+}
+
 __noinline int walk_user_stack(struct walk *walk, enum stack_origin origin)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -298,14 +316,10 @@ __noinline int walk_user_stack(struct walk *walk, enum stack_origin origin)
 	if (!walk_begin(walk, task, origin))
 		return WALK_CUT;
 	struct unwind_state *state = &walk->state;
-	__u64 *pc = &state->registers[REGISTER_PC];
-	/* A probed instruction is stepped in the trampoline's page, out of its own place. */
-	if (state->trampoline && *pc - state->trampoline < XOL_AREA_SIZE) {
-		walk->record.in_probe = true;
-		if (!task->utask->active_uprobe)
-			return WALK_CUT;
-		*pc += task->utask->vaddr - task->utask->xol_vaddr;
-	}
+	walk->record.in_probe = state->trampoline &&
+				state->registers[REGISTER_PC] - state->trampoline < XOL_AREA_SIZE;
+	if (walk->record.in_probe && !leave_probe_page(state, task))
+		return WALK_CUT;
 	struct walk_loop loop = { walk, process_tables(task, walk->record.header.pid) };
 	walk->record.version = loop.process ? loop.process->version : 0;
 	bpf_loop(MAX_FRAMES + 1, walk_next_frame, &loop, 0);

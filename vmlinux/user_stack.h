@@ -16,6 +16,9 @@ struct task_struct___stack {
 #define USER32_CS 0x23
 #define PSR_MODE32_BIT 0x10
 #define XOL_AREA_SIZE 4096
+/* On x86-64 the uretprobe trampoline saves three registers and makes a system call. */
+#define TRAMPOLINE_AFTER_SYSCALL 13
+#define TRAMPOLINE_PUSHES 24
 
 #ifdef BTPROF_ARCH_x86_64
 #define USER_PC(regs) ((regs)->ip)

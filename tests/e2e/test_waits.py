@@ -103,3 +103,13 @@ def test_being_held_for_probes_is_no_wait(program):
     btprof("--waits", "-f", STEPS, "--cost", "wait", "-o", "out.folded", "--", program)
     stacks = Folded("out.folded")
     assert stacks.weight("ptrace_stop") == 0 < stacks.weight("doze"), stacks
+
+
+def test_thread_preempted_inside_a_probe_keeps_its_stack(build):
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    program = build("probed_work.c")
+    with Background(*one_cpu, "sh", "-c", "while :; do :; done"):
+        btprof("--waits", "-f", f"{program}:probed", "--cost", "wait", "-o", "out.folded", "--",
+               *one_cpu, program, 40000)
+    stacks = Folded("out.folded")
+    assert stacks.share(CUT) < 0.03 < stacks.share("main", "probed"), stacks
