@@ -200,12 +200,6 @@ __noinline bool handle_hit(const struct python_runtime *runtime, struct thread *
 	}
 }
 
-/* A program with a tail call, even one never reached, is not given a per-CPU stack. */
-static __always_inline void keep_kernel_stack(void)
-{
-	asm volatile("r0 = 0; if r0 == 0 goto +1; call 12" ::: "r0", "r1", "r2", "r3", "r4", "r5");
-}
-
 SEC("uprobe")
 int on_python_probe(struct pt_regs *regs)
 {
@@ -218,7 +212,6 @@ int on_python_probe(struct pt_regs *regs)
 		bpf_ktime_get_ns();
 		return 0;
 	}
-	keep_kernel_stack();
 	const struct python_runtime *runtime = python_current_runtime(state, ids);
 	struct thread *thread = bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL,
 						     BPF_LOCAL_STORAGE_GET_F_CREATE);

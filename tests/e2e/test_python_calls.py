@@ -15,6 +15,7 @@ from folded import Folded
 from harness import (BTPROF, PROGRAMS, Background, Recording, Service, Table, btprof, checked, run,
                      wait_until)
 from pythons import APP, DEBIAN, TOOLS, conda, line_of, on, on_every_version
+from test_top import terminal  # noqa: F401 (a fixture)
 
 WORKLOADS = PROGRAMS / "python" / "workloads.py"
 MILLISECOND = 10**6
@@ -104,6 +105,13 @@ def test_code_objects_that_share_an_address(python):
         f"made.made_{number}": number % 3 + 1 for number in range(200)}
 
 
+@pytest.mark.conda
+def test_counts_hold_while_dead_code_objects_are_forgotten():
+    table = trace("py:leaf", "compile_for_ever", python=conda("3.12"))
+    assert counts(table) == {"app.leaf": 60000}
+    assert callers_of("leaf") == {"<module>": 60000}
+
+
 def test_python_and_native_calls_form_one_tree():
     table = trace("py:load,decompress=liblzma:lzma_code", "compress", "--within", "py:unpack",
                   "-o", "out.folded")
@@ -157,6 +165,19 @@ def test_slow_calls():
 def test_an_explicit_budget_takes_the_probes_out():
     done = btprof("-F", 0, "-f", "py:leaf", "--budget", "5%", "--", DEBIAN, APP, "flood")
     assert "more than --budget allows" in done.stdout + done.stderr
+
+
+def test_top_traces_a_sampled_function(terminal):  # noqa: F811
+    with Background(DEBIAN, APP, "busy") as program:
+        terminal.start_top("-p", program.pid)
+        terminal.expect(r"FUNCTION\n.*%.* app.spin")
+        terminal.press("t")
+        terminal.expect(r"CALLS/S +P50 +P99.*\n.* [mu]s .* app.spin")
+        terminal.press("t")
+        terminal.expect(r"~CPU +LAST 10 S")
+        terminal.press("q")
+        terminal.expect_restored(0)
+        assert program.process.poll() is None
 
 
 def test_compare_and_every_export():

@@ -1,6 +1,7 @@
 """The table of CPython's layouts, against each version's own headers and opcodes."""
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -35,11 +36,11 @@ def test_table_agrees_with_headers(python, tmp_path):
 
 
 def assert_refused(python, cause):
-    done = run(BTPROF, "-F", 999, "-o", "out.csv", "--", python, APP, "deep")
+    done = run(BTPROF, "-F", 999, "-o", "out.csv", "--", python, APP, "three_lines")
     assert done.returncode == 0 and cause in done.stderr
     names = [row["function"] for row in Table("out.csv").rows]
     assert "_PyEval_EvalFrameDefault" in names and "app.spin" not in names
-    done = run(BTPROF, "-f", "py:spin", "--", python, APP, "deep")
+    done = run(BTPROF, "-f", "py:spin", "--", python, APP, "three_lines")
     assert done.returncode == 1 and cause in done.stderr
 
 
@@ -48,20 +49,33 @@ def test_old_version_gets_a_message_and_native_stacks():
     assert_refused(conda("3.8"), "older than 3.9")
 
 
+def altered(python, symbol, offset, change):
+    """A copy of python in which one byte of a variable is greater."""
+    address = next(int(line.split()[0], 16)
+                   for line in checked("nm", "-D", python).stdout.splitlines()
+                   if line.endswith(f" {symbol}"))
+    segments = [[int(word, 16) for word in line.split()[1:5]]
+                for line in checked("readelf", "-lW", python).stdout.splitlines() if "LOAD" in line]
+    position = next(address - start + at for at, start, _, size in segments
+                    if start <= address < start + size)
+    image = bytearray(python.read_bytes())
+    image[position + offset] += change
+    copy = Path("python").resolve()
+    copy.write_bytes(image)
+    copy.chmod(0o755)
+    return copy
+
+
 @pytest.mark.parametrize("symbol, offset, change, cause", [
     ("PyCode_Type", 32, 8, "structures are not those of the released 3."),
     ("Py_Version", 2, 60, "it is version 3.7")])
-def test_altered_build_is_not_guessed_at(symbol, offset, change, cause, tmp_path):
-    address = next(int(line.split()[0], 16)
-                   for line in checked("nm", "-D", DEBIAN).stdout.splitlines()
-                   if line.endswith(f" {symbol}"))
-    segments = [[int(word, 16) for word in line.split()[1:5]]
-                for line in checked("readelf", "-lW", DEBIAN).stdout.splitlines() if "LOAD" in line]
-    position = next(address - start + at for at, start, _, size in segments
-                    if start <= address < start + size)
-    image = bytearray(DEBIAN.read_bytes())
-    image[position + offset] += change
-    altered = tmp_path / "python"
-    altered.write_bytes(image)
-    altered.chmod(0o755)
-    assert_refused(altered, cause)
+def test_file_that_is_not_understood_is_not_guessed_at(symbol, offset, change, cause):
+    assert_refused(altered(DEBIAN, symbol, offset, change), cause)
+
+
+@pytest.mark.conda
+def test_process_that_belies_its_layout_is_not_guessed_at(monkeypatch):
+    """The file misstates where an interpreter keeps its threads."""
+    home = conda("3.13").parents[1]
+    monkeypatch.setenv("PYTHONHOME", str(home))
+    assert_refused(altered(conda("3.13"), "_PyRuntime", 72, 40), "threads are not laid out")

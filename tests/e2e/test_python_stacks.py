@@ -51,6 +51,11 @@ def test_interpreter_frames_can_be_kept():
                          "app.spin") == folded.weight("app.spin") > 0, folded
 
 
+def test_traced_function_of_the_interpreter_is_not_folded_away():
+    folded, _ = sample(DEBIAN, APP, "through_c", options=["-f", "Py_RunMain"])
+    assert folded.weight("Py_RunMain", "app.<module>", "...", "app.spin") == folded.weight("app.spin") > 0
+
+
 def test_time_in_an_extension_is_under_its_line():
     _, report = sample(DEBIAN, APP, "compress", options=["--lines", "py:app.compress"])
     assert re.search(rf"(9\d|100)\.\d% +{line_of('# in liblzma')} ", report), report

@@ -5,12 +5,14 @@
 #include "python/names.h"
 #include "record/programs.h"
 #include "record/python_calls.h"
+#include "record/python_memory.h"
 
 #include <bpf/bpf.h>
 
 /* Buckets cost memory at once, and a run that only samples meets far fewer code objects. */
 #define SAMPLED_CODES (1 << 15)
 #define TRACED_CODES (1 << 18)
+#define CHECKS_BEFORE_REFUSAL 8
 
 static int share_map(struct recording *recording, const char *name, size_t key_size,
 		     size_t value_size, uint32_t entries)
@@ -41,6 +43,7 @@ struct python *python_create(struct recording *recording, GError **error)
 	python->processes =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)python_process_destroy);
 	python->stacks = python_stacks_create();
+	python->traced_natives = g_hash_table_new(NULL, NULL);
 	python->calls = python_calls_create(python);
 	python->runtimes_map = share_map(recording, "shared_python_processes", sizeof(uint32_t),
 					 sizeof(struct python_runtime), PYTHON_MAX_PROCESSES);
@@ -58,6 +61,7 @@ void python_destroy(struct python *python)
 {
 	python_calls_destroy(python->calls);
 	g_hash_table_unref(python->stacks);
+	g_hash_table_unref(python->traced_natives);
 	g_hash_table_unref(python->processes);
 	g_hash_table_unref(python->builds);
 	g_clear_error(&python->refusal);
@@ -227,9 +231,35 @@ static void take_record(void *self, struct image *image, const struct record *re
 		python_calls_take(python->calls, process, record, size);
 }
 
+/* BPF names only what proves to be a code object, so a wrong layout would just go unmentioned. */
+static void confirm_layout(struct python *python, struct python_process *process)
+{
+	struct python_build *build = process->build;
+	enum python_check result = python_check_layout(process);
+	process->failed_checks = result == PYTHON_DISAGREES ? process->failed_checks + 1 : 0;
+	bool refused = process->failed_checks == CHECKS_BEFORE_REFUSAL;
+	build->confirmed = result == PYTHON_AGREES || refused;
+	if (refused)
+		python_refuse(
+			python,
+			g_error_new(BTPROF_ERROR, ERROR_FAILED,
+				    "the Python frames of %s cannot be relied on: its threads "
+				    "are not laid out as in the released %s",
+				    build->object->path, build->interpreter->version));
+}
+
 static void tick(void *self, uint64_t now)
 {
-	python_calls_review(((struct python *)self)->calls, now);
+	struct python *python = self;
+	GHashTableIter processes;
+	g_hash_table_iter_init(&processes, python->processes);
+	for (struct python_process *process;
+	     g_hash_table_iter_next(&processes, NULL, (void **)&process);) {
+		if (!process->build->confirmed && !process->image->ended)
+			confirm_layout(python, process);
+		python_process_sweep(process, now);
+	}
+	python_calls_review(python->calls, now);
 }
 
 static void image_ended(void *self, struct image *image)

@@ -34,12 +34,6 @@ struct python_calls {
 	bool requested, attached, jit_seen;
 };
 
-/* The program times itself, so its waits for a CPU are already in what it charges. */
-static uint64_t no_cpu_wait(uint32_t tid)
-{
-	return 0;
-}
-
 struct python_calls *python_calls_create(struct python *python)
 {
 	struct python_calls *calls = g_new0(struct python_calls, 1);
@@ -50,7 +44,8 @@ struct python_calls *python_calls_create(struct python *python)
 	calls->requested = !python_selection_is_empty(calls->selection);
 	/* Leaving a function out would save nothing, so no budget applies unasked. */
 	if (options->budget_given && options->budget > 0)
-		calls->budget = budget_create(options->budget, g_get_num_processors(), no_cpu_wait);
+		calls->budget = budget_create(options->budget, g_get_num_processors(),
+					      budget_read_cpu_wait);
 	return calls;
 }
 

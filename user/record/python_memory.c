@@ -26,6 +26,23 @@ static bool python_copy(const struct python_runtime *runtime, void *bytes, size_
 	break
 #include "python_readers.h"
 
+enum python_check python_check_layout(const struct python_process *process)
+{
+	const struct python_runtime *runtime = &process->runtime;
+	const struct python_offsets *at = &runtime->at;
+	uint64_t interpreter = python_word(runtime->address + at->runtime_interpreters);
+	if (!interpreter)
+		return PYTHON_NOT_STARTED;
+	uint64_t thread = python_word(interpreter + at->interpreter_threads);
+	if (python_word(thread + at->thread_interpreter) != interpreter)
+		return PYTHON_DISAGREES;
+	uint64_t frame = python_thread_frame(runtime, thread);
+	if (!frame || python_frame_owner(runtime, frame) >= PYTHON_OWNED_BY_C)
+		return PYTHON_NOT_STARTED;
+	uint64_t type = python_word(python_frame_code(runtime, frame) + at->object_type);
+	return type == runtime->code_type ? PYTHON_AGREES : PYTHON_DISAGREES;
+}
+
 bool python_read_piece(const struct python_process *process, struct python_piece *piece)
 {
 	piece->header.flags = 0;

@@ -3,6 +3,15 @@
 
 #include "record/python_process.h"
 
+enum python_check {
+	PYTHON_NOT_STARTED,
+	PYTHON_AGREES,
+	PYTHON_DISAGREES, /* or it was caught in the middle of a change */
+};
+
+/* Whether the layout leads from the runtime to a thread, back again, and on to a code object. */
+enum python_check python_check_layout(const struct python_process *process);
+
 /* Fills in the piece from its .object and .offset. */
 bool python_read_piece(const struct python_process *process, struct python_piece *piece);
 

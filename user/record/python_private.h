@@ -10,6 +10,8 @@ struct python {
 	GHashTable *builds;    /* struct object -> struct python_build, or NULL if it holds none */
 	GHashTable *processes; /* struct image -> struct python_process */
 	GHashTable *stacks;    /* by thread and record kind: frames that wait for python_splice() */
+	GHashTable *traced_natives; /* the set of catalog functions that stacks never fold away */
+	uint32_t remarks_seen;
 	struct python_calls *calls;
 	GError *refusal; /* why the first interpreter that cannot be read or traced cannot */
 };

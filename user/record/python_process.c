@@ -1,5 +1,6 @@
 #include "record/python_process.h"
 
+#include "base/system.h"
 #include "python/names.h"
 #include "python/tables.h"
 #include "record/pairing.h"
@@ -8,6 +9,8 @@
 #include "record/source_lines.h"
 
 #include <bpf/bpf.h>
+
+#define CODES_BEFORE_SWEEP 20000
 
 static void forget_parts(struct python_code *code, enum python_part end)
 {
@@ -52,6 +55,41 @@ void python_process_destroy(struct python_process *process)
 	g_free(process->source_path);
 	g_strfreev(process->source);
 	g_free(process);
+}
+
+static void drop_stale_codes(struct python_process *process)
+{
+	GPtrArray *kept = g_ptr_array_new();
+	id_map_clear(&process->code_index);
+	for (guint i = 0; i < process->codes->len; i++) {
+		struct python_code *code = process->codes->pdata[i];
+		if (code->is_stale) {
+			code_destroy(code);
+		} else {
+			g_ptr_array_add(kept, code);
+			*id_map_slot(&process->code_index, code->id) = kept->len;
+		}
+	}
+	g_ptr_array_unref(process->codes);
+	process->codes = kept;
+	process->codes_kept = kept->len;
+}
+
+/* Without its verdict, code that still runs is described again before any record names it. */
+void python_process_sweep(struct python_process *process, uint64_t now)
+{
+	if (process->sweep_due && now > process->sweep_due) {
+		process->sweep_due = 0;
+		drop_stale_codes(process);
+	}
+	if (process->sweep_due || process->codes->len < CODES_BEFORE_SWEEP + process->codes_kept)
+		return;
+	for (guint i = 0; i < process->codes->len; i++) {
+		struct python_code *code = process->codes->pdata[i];
+		code->is_stale = true;
+		bpf_map_delete_elem(process->codes_map, &code->id);
+	}
+	process->sweep_due = monotonic_now() + SECOND;
 }
 
 void python_process_follow_fiber(struct python_process *process, const struct record *record,
@@ -226,8 +264,9 @@ static void empty_map(int map)
 	}
 }
 
-void python_process_give_verdict(struct python_process *process, const struct python_code *code)
+void python_process_give_verdict(struct python_process *process, struct python_code *code)
 {
+	code->is_stale = false;
 	uint32_t verdict = code->wanted ? PYTHON_WANTED : PYTHON_IGNORED;
 	/* A program that compiles code for ever fills the map. What is in use comes back. */
 	if (bpf_map_update_elem(process->codes_map, &code->id, &verdict, BPF_ANY) == -E2BIG)

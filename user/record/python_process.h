@@ -13,6 +13,7 @@ struct python_build {
 	GHashTable *scopes;  /* a source file's path -> struct scopes */
 	GArray *sites;	     /* struct python_site; NULL until calls are traced */
 	bool untraceable;
+	bool confirmed; /* a process has been seen to agree with its layout, or told of as not */
 };
 
 struct python_code {
@@ -26,7 +27,8 @@ struct python_code {
 	int32_t first_traceable;
 	uint32_t next_part, next_offset; /* the piece that is due */
 	bool is_script;
-	bool wanted; /* its calls are traced */
+	bool is_stale; /* not described again since its verdict was withdrawn */
+	bool wanted;   /* its calls are traced */
 };
 
 struct python_process {
@@ -38,6 +40,9 @@ struct python_process {
 	int codes_map;
 	GPtrArray *codes;	  /* struct python_code */
 	struct id_map code_index; /* by id, from 1 */
+	uint32_t codes_kept;	  /* by the last sweep */
+	uint64_t sweep_due;	  /* or 0 */
+	uint32_t failed_checks;	  /* in a row */
 	struct id_map open_calls;
 	struct id_map fibers; /* by thread id: the greenlet that it was last seen in */
 	bool has_greenlets;
@@ -51,6 +56,9 @@ struct python_process *python_process_create(struct recording *recording, struct
 					     struct python_build *build, int codes_map);
 void python_process_destroy(struct python_process *process);
 
+/* Now and then forgets the code objects that no longer run. now is that of the records read. */
+void python_process_sweep(struct python_process *process, uint64_t now);
+
 /* Follows the record's thread into another greenlet, if it has switched. */
 void python_process_follow_fiber(struct python_process *process, const struct record *record,
 				 uint32_t fiber);
@@ -59,7 +67,7 @@ void python_process_follow_fiber(struct python_process *process, const struct re
 struct python_code *python_process_take_piece(struct python_process *process,
 					      const struct python_piece *piece);
 /* Tells BPF whether calls of the code are wanted, and that it need not be described again. */
-void python_process_give_verdict(struct python_process *process, const struct python_code *code);
+void python_process_give_verdict(struct python_process *process, struct python_code *code);
 /* Undoes the mark that says that the code was described on the record's ring. */
 void python_process_forget_sent(const struct python_process *process, const struct record *record,
 				uint64_t id);

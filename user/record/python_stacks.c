@@ -107,6 +107,33 @@ static bool only_launches(const struct object *object)
 	       !strcmp(name, "/python");
 }
 
+static void note_traced_natives(struct python *python)
+{
+	const struct catalog *catalog = python->recording->catalog;
+	for (; python->remarks_seen < catalog->remarks->len; python->remarks_seen++) {
+		const struct remark *remark = catalog_remark(catalog, python->remarks_seen);
+		if (remark->kind == REMARK_TRACED &&
+		    catalog_function(catalog, remark->function)->kind == FUNCTION_NATIVE)
+			g_hash_table_add(python->traced_natives,
+					 GUINT_TO_POINTER(remark->function));
+	}
+}
+
+/* Whether a frame of stack that is not one of base is that of a traced function. */
+static bool holds_traced(const struct recording *recording, uint32_t stack, uint32_t base)
+{
+	const struct catalog *catalog = recording->catalog;
+	for (; stack != base; stack = catalog_stack(catalog, stack)->caller) {
+		uint32_t function =
+			catalog_location(catalog, catalog_stack(catalog, stack)->location)
+				->function;
+		if (g_hash_table_contains(recording->python->traced_natives,
+					  GUINT_TO_POINTER(function)))
+			return true;
+	}
+	return false;
+}
+
 static void push_native(struct splice *splice, uint64_t address)
 {
 	const struct python_process *process = splice->process;
@@ -118,9 +145,13 @@ static void push_native(struct splice *splice, uint64_t address)
 			      : mapping && mapping->object == process->build->object;
 	if (!splice->stack && mapping && mapping->object)
 		folded |= only_launches(mapping->object);
-	if (!folded || recording->options->interpreter_frames)
-		splice->stack = frames_push_user(recording->frames, splice->stack, process->image,
-						 address, splice->record->time);
+	folded &= !recording->options->interpreter_frames;
+	if (folded && !g_hash_table_size(recording->python->traced_natives))
+		return;
+	uint32_t stack = frames_push_user(recording->frames, splice->stack, process->image, address,
+					  splice->record->time);
+	if (!folded || holds_traced(recording, stack, splice->stack))
+		splice->stack = stack;
 }
 
 /*
@@ -179,6 +210,7 @@ uint32_t python_splice(struct python *python, struct image *image, const struct 
 		if (record->kind == RECORD_PYTHON_CALL &&
 		    splice.process->build->interpreter->layout->opcodes)
 			g_array_index(waiting->frames, struct python_frame, 0).code = 0;
+		note_traced_natives(python);
 		merge(&splice, addresses, count, whole);
 	} else {
 		while (count--)

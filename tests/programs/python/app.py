@@ -69,6 +69,11 @@ def spin(seconds):
         sum(range(2000))
 
 
+def busy():
+    while True:
+        spin(0.005)
+
+
 def deep():
     descend(300)
 
@@ -198,6 +203,13 @@ def generate():
         for _ in range(number % 3 + 1):
             scope[f"made_{number}"]()
         scope.clear()
+
+
+def compile_for_ever():
+    for _ in range(4):
+        for _ in range(15000):
+            eval("leaf()")
+        time.sleep(0.6)
 
 
 def flood():
