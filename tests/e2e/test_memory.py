@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, Background, Recording, Table, btprof, checked, wait_until
+from harness import PROGRAMS, Recording, Table, btprof, checked
+from puppet import Puppet
 
 MEMORY = ("--memory", "-F", "0", "-o", "out.csv", "-o", "table-json:out.json")
 PIECE = 1 << 16
@@ -52,13 +53,13 @@ def test_each_block_counts_once(program):
 
 @pytest.mark.guest
 @pytest.mark.arm64
-def test_attached(build):
-    with Background(build("allocations.cc"), "wait", "c_family", "resized", "mapped") as target:
-        wait_until(lambda: "pipe" in Path(f"/proc/{target.pid}/wchan").read_text())
-        with Recording("-p", target.pid, *MEMORY) as recording:
-            assert target.finish().returncode == recording.finish().returncode == 0
-    for function in "c_family", "resized", "mapped":
-        assert figures(function) == EXPECTED[function]
+def test_block_from_before_the_run_is_unknown(build):
+    with Puppet(build("puppet.c")) as puppet:
+        puppet.do("allocate 1")
+        with Recording("-p", puppet.pid, *MEMORY) as recording:
+            puppet.do("allocate 50")
+            recording.stop()
+    assert figures("allocate") == (100, 50 * 1000100, 1000000)
 
 
 def test_blocks_passed_between_threads(program):

@@ -46,6 +46,18 @@ __attribute__((noinline)) long spin(long milliseconds)
 	return 0;
 }
 
+/* Keeps only the last of its blocks. */
+__attribute__((noinline)) long allocate(long count)
+{
+	static void *volatile block;
+	for (long i = 0; i < count; i++) {
+		free(block);
+		block = calloc(10, 10);
+		block = realloc(block, 1000000);
+	}
+	return !block;
+}
+
 static long reap(pid_t child)
 {
 	int status = -1;
@@ -160,6 +172,7 @@ static long obey(const char *order)
 	} orders[] = {
 		{ "call", call },
 		{ "spin", spin },
+		{ "allocate", allocate },
 		{ "storm", storm },
 		{ "park", park },
 		{ "unpark", unpark },
