@@ -23,7 +23,8 @@ PROTECTIONS = (["-fcf-protection=none", "-fcf-protection=full"] if X86
                else ["-mbranch-protection=none", "-mbranch-protection=standard"])
 BUILDS = [(compiler, f"{level} {protection}") for compiler in COMPILERS
           for level in ("-O0", "-O2", "-Os") for protection in PROTECTIONS]
-IN_GUESTS = {"returns.c", "moving_fibers.c", "signal_stack.c", "assembly.c", "loop_at_entry.c"}
+IN_GUESTS = [(pytest.mark.guest, {"returns", "fibers", "signal_stack", "loop_at_entry"}),
+             (pytest.mark.arm64, {"returns", "fibers", "long_jump", "throw", "return_address"})]
 CASES = sorted((PROGRAMS / "cases").iterdir())
 
 
@@ -39,11 +40,8 @@ def variants(source):
     varies = any("$C" in command for command in directives(source, "build"))
     for compiler, flags in BUILDS if varies else [("gcc", "")]:
         if set(directives(source, "only")) <= {compiler, platform.machine()}:
-            usual = compiler == "gcc" and flags.startswith("-O2") or not varies
-            marks = [pytest.mark.guest] * (usual and "none" not in flags
-                                           and source.name in IN_GUESTS)
-            marks += [pytest.mark.arm64] * (usual and source.suffix in (".c", ".cc")
-                                            and "-fcf" not in source.read_text())
+            usual = (compiler, flags) in (("gcc", ""), ("gcc", f"-O2 {PROTECTIONS[1]}"))
+            marks = [mark for mark, names in IN_GUESTS if usual and source.stem in names]
             yield pytest.param(source, compiler, flags, marks=marks,
                                id=f"{source.stem} {compiler} {flags}".strip() if varies
                                else source.stem)

@@ -22,6 +22,14 @@ struct list_options {
 	bool names, sites;
 };
 
+/* On a terminal, a longer name gets a line to itself. */
+#define WIDEST_NAME 40
+
+struct widths {
+	int name, object;
+	bool wraps;
+};
+
 struct totals {
 	unsigned methods[METHOD_NONE + 1];
 	unsigned emulated_entries, exits, emulated_exits;
@@ -102,7 +110,29 @@ static void print_sites(const struct function_plan *function)
 	}
 }
 
-static void print_function(const struct function_plan *function, struct totals *totals)
+static void print_row(struct widths widths, const char *const cells[6])
+{
+	bool apart = widths.wraps && g_utf8_strlen(cells[0], -1) > widths.name;
+	if (apart)
+		puts(cells[0]);
+	printf("%-*s  %-*s  %-8s  %-9s  %5s  %s\n", widths.name, apart ? "" : cells[0],
+	       widths.object, cells[1], cells[2], cells[3], cells[4], cells[5]);
+}
+
+static struct widths widths_of(const GPtrArray *functions)
+{
+	struct widths widths = { strlen("FUNCTION"), strlen("OBJECT"), isatty(STDOUT_FILENO) };
+	for (size_t i = 0; i < functions->len; i++) {
+		const struct function_plan *function = functions->pdata[i];
+		g_autofree char *object = object_name(function->binary);
+		widths.name = MAX(widths.name, (int)MIN(strlen(shown_name(function)), WIDEST_NAME));
+		widths.object = MAX(widths.object, (int)strlen(object));
+	}
+	return widths;
+}
+
+static void print_function(const struct function_plan *function, struct widths widths,
+			   struct totals *totals)
 {
 	static const char *const methods[] = { "uretprobe", "exits", "count", "none" };
 	const char *entry = "-";
@@ -129,8 +159,9 @@ static void print_function(const struct function_plan *function, struct totals *
 	g_autofree char *note = function->note && function->method < METHOD_COUNT_ONLY
 					? text_printable(function->note)
 					: NULL;
-	printf("%-24s  %-15s  %-8s  %-9s  %5s  %s%s%s\n", name, object, entry,
-	       methods[function->method], share, function->reason, note ? "; " : "", note ?: "");
+	g_autofree char *why = g_strjoin("; ", function->reason, note, NULL);
+	print_row(widths,
+		  (const char *[]){ name, object, entry, methods[function->method], share, why });
 }
 
 static void print_totals(const struct totals *totals, unsigned count)
@@ -156,10 +187,11 @@ static void print_totals(const struct totals *totals, unsigned count)
 static void print_plan(const struct list_options *options, GPtrArray *functions)
 {
 	struct totals totals = { 0 };
-	printf("%-24s  %-15s  %-8s  %-9s  %5s  %s\n", "FUNCTION", "OBJECT", "ENTRY", "RETURN",
-	       "EXITS", "WHY");
+	struct widths widths = widths_of(functions);
+	print_row(widths,
+		  (const char *[]){ "FUNCTION", "OBJECT", "ENTRY", "RETURN", "EXITS", "WHY" });
 	for (size_t i = 0; i < functions->len; i++) {
-		print_function(functions->pdata[i], &totals);
+		print_function(functions->pdata[i], widths, &totals);
 		if (options->sites)
 			print_sites(functions->pdata[i]);
 	}
