@@ -20,6 +20,7 @@ DEBIAN_test = $(DEBIAN_deb) $(DEBIAN_static) libcmocka-dev python3-pytest g++ ll
 	$(call unless_on_path,go,golang-go) $(call unless_on_path,rustc,rustc) \
 	$(call unless_on_path,npm,npm)
 DEBIAN_lint = clang-format clang-tidy flake8 mypy shellcheck git libcmocka-dev python3-pytest \
+	libpython3-dev \
 	$(call unless_on_path,npm,npm)
 
 # Packages for one conda-forge environment, whose programs the tests find on PATH.

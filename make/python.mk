@@ -14,3 +14,6 @@ $(TOOLS)/python/%/ready:
 
 $(TOOLS)/gunicorn/ready:
 	$(call conda_create,python=3.12 gunicorn greenlet)
+
+tidy/tests/programs/python_%: TIDY_FLAGS = -std=gnu11 -Iuser -Iinclude \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags python3-embed))

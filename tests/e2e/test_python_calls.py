@@ -211,7 +211,8 @@ def test_snakeviz_shows_the_file():
     port = free_port()
     with Background(TOOLS / "viewers/bin/snakeviz", "-s", "-H", "127.0.0.1", "-p", port,
                     "out.prof"):
-        url = f"http://127.0.0.1:{port}/snakeviz/{urllib.parse.quote_plus(os.path.abspath('out.prof'))}"
+        path = urllib.parse.quote_plus(os.path.abspath("out.prof"))
+        url = f"http://127.0.0.1:{port}/snakeviz/{path}"
         wait_until(lambda: fetch(url))
         assert f"app.py:{line_of('def handle')}(handle)".encode() in fetch(url)
 
@@ -224,8 +225,10 @@ def test_workers_of_a_running_web_server():
                     env={"PYTHONDONTWRITEBYTECODE": "1", "HOME": os.getcwd()}) as server:
         try:
             workers = Path(f"/proc/{server.pid}/task/{server.pid}/children")
-            wait_until(lambda: fetch(f"http://{address}/1") and len(workers.read_text().split()) == 2)
-            with Recording("-p", server.pid, "--children", "-f", "py:web.*", "-o", "out.csv") as tool:
+            wait_until(lambda: fetch(f"http://{address}/1"))
+            wait_until(lambda: len(workers.read_text().split()) == 2)
+            with Recording("-p", server.pid, "--children", "-f", "py:web.*",
+                           "-o", "out.csv") as tool:
                 assert all(fetch(f"http://{address}/{number}") for number in range(40))
                 tool.stop()
         finally:

@@ -35,12 +35,12 @@ def test_table_agrees_with_headers(python, tmp_path):
         assert used & set(range(first - 1, last + 2)) == {first - 1, last + 1}
 
 
-def assert_refused(python, cause):
-    done = run(BTPROF, "-F", 999, "-o", "out.csv", "--", python, APP, "three_lines")
+def assert_refused(python, cause, program="deep"):
+    done = run(BTPROF, "-F", 999, "-o", "out.csv", "--", python, APP, program)
     assert done.returncode == 0 and cause in done.stderr
     names = [row["function"] for row in Table("out.csv").rows]
     assert "_PyEval_EvalFrameDefault" in names and "app.spin" not in names
-    done = run(BTPROF, "-f", "py:spin", "--", python, APP, "three_lines")
+    done = run(BTPROF, "-f", "py:spin", "--", python, APP, program)
     assert done.returncode == 1 and cause in done.stderr
 
 
@@ -78,4 +78,5 @@ def test_process_that_belies_its_layout_is_not_guessed_at(monkeypatch):
     """The file misstates where an interpreter keeps its threads."""
     home = conda("3.13").parents[1]
     monkeypatch.setenv("PYTHONHOME", str(home))
-    assert_refused(altered(conda("3.13"), "_PyRuntime", 72, 40), "threads are not laid out")
+    assert_refused(altered(conda("3.13"), "_PyRuntime", 72, 40), "threads are not laid out",
+                   "three_lines")

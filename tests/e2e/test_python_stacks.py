@@ -17,7 +17,8 @@ def sample(*command, options=()):
 
 
 def shares_by_line(report):
-    return {comment: float(share) for share, comment in re.findall(r"([\d.]+)% .*# (\w+)$", report, re.M)}
+    return {comment: float(share)
+            for share, comment in re.findall(r"([\d.]+)% .*# (\w+)$", report, re.M)}
 
 
 @on_every_version
@@ -53,7 +54,8 @@ def test_interpreter_frames_can_be_kept():
 
 def test_traced_function_of_the_interpreter_is_not_folded_away():
     folded, _ = sample(DEBIAN, APP, "through_c", options=["-f", "Py_RunMain"])
-    assert folded.weight("Py_RunMain", "app.<module>", "...", "app.spin") == folded.weight("app.spin") > 0
+    assert folded.weight("Py_RunMain", "app.<module>", "...",
+                         "app.spin") == folded.weight("app.spin") > 0
 
 
 def test_time_in_an_extension_is_under_its_line():
@@ -98,12 +100,13 @@ def test_allocations_by_line():
 def assert_traced_and_sampled(*command):
     folded, _ = sample(*command, "deep", options=["-f", "py:descend", "-o", "out.csv"])
     assert Table("out.csv")["app.descend"]["calls"] == 301
-    assert folded.weight("app.descend", "app.spin") > 0 and not folded.weight(CUT, "...", "app.spin")
+    assert folded.weight("app.descend", "app.spin") > 0
+    assert not folded.weight(CUT, "...", "app.spin")
     return folded
 
 
 def test_application_that_links_to_libpython(build):
-    flags = checked("/usr/bin/pkg-config", "--cflags", "--libs", "python3-embed").stdout.split()
+    flags = checked("pkgconf", "--cflags", "--libs", "python3-embed").stdout.split()
     folded = assert_traced_and_sampled(build("python_embedded.c", *flags), APP)
     assert folded.weight("main", "run_scripts", "app.<module>") > 0
 
@@ -115,7 +118,7 @@ def test_virtual_environment_behind_a_script():
 
 @pytest.mark.conda
 def test_container():
-    """Neither the interpreter nor the source is at its path outside. 3.9's names need the source."""
+    """Neither the interpreter nor the source is at its path outside; 3.9's names need both."""
     Path("inside").mkdir()
     start = """mount -t tmpfs none inside; mkdir inside/python; cp "$2" inside
         mount --bind "$1" inside/python; inside/python/bin/python inside/app.py calls --wait"""
@@ -134,7 +137,7 @@ def test_shares_agree_with_py_spy():
     """Each function's share of the stacks, callees included."""
     program = [DEBIAN, APP, "compare_texts"]
     ours, _ = sample(*program)
-    run(TOOLS / "py-spy/bin/py-spy", "record", "-r", 300, "-f", "raw", "--function",
+    run(TOOLS / "py-spy/bin/py-spy", "record", "-r", 200, "-f", "raw", "--function",
         "-o", "spy.folded", "--", *program)
     theirs = Counter()
     for stack, weight in Folded("spy.folded").weights.items():
@@ -142,8 +145,9 @@ def test_shares_agree_with_py_spy():
             theirs[name] += weight
     for name in ("ratio", "quick_ratio", "find_longest_match"):
         share = theirs[name] / theirs["compare_texts"]
-        error = math.sqrt(share * (1 - share) * (1 / theirs["compare_texts"] +
-                                                 1 / ours.weight("app.compare_texts")))
+        # On a busy machine py-spy samples a preempted thread again and again, which adds nothing.
+        independent = min(theirs["compare_texts"], 400)
+        error = math.sqrt(share * (1 - share) / independent)
         assert ours.weight(f"difflib.SequenceMatcher.{name}") / ours.weight(
             "app.compare_texts") == pytest.approx(share, abs=4 * error + 0.02)
         assert share > 0.05

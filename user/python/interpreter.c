@@ -37,7 +37,7 @@ static uint64_t initial_word(struct binary *binary, const char *name, uint64_t o
 }
 
 /* Py_Version came with 3.11. The two before it are known by a function that each added. */
-static bool find_layout(struct interpreter *interpreter, GError **error)
+static void find_layout(struct interpreter *interpreter, GError **error)
 {
 	struct binary *binary = interpreter->binary;
 	uint32_t version = initial_word(binary, "Py_Version", 0);
@@ -50,13 +50,14 @@ static bool find_layout(struct interpreter *interpreter, GError **error)
 		minor = defines(binary, "PyIter_Send") ? 10 : 9;
 		g_snprintf(interpreter->version, sizeof interpreter->version, "3.%u", minor);
 	} else {
-		return fail(error, "it is older than 3.9");
+		fail(error, "it is older than 3.9");
+		return;
 	}
-	interpreter->layout = python_layout_find(minor, free_threaded);
-	if (!interpreter->layout || (version && version >> 24 != 3))
-		return fail(error, "it is version %s", interpreter->version);
-	interpreter->at = interpreter->layout->at;
-	return true;
+	interpreter->layout = version >> 24 > 3 ? NULL : python_layout_find(minor, free_threaded);
+	if (interpreter->layout)
+		interpreter->at = interpreter->layout->at;
+	else
+		fail(error, "it is version %s", interpreter->version);
 }
 
 static bool take_stated_offsets(struct interpreter *interpreter)
@@ -99,7 +100,8 @@ struct interpreter *interpreter_open(struct binary *binary, GError **error)
 {
 	g_autoptr(Interpreter) interpreter = g_new0(struct interpreter, 1);
 	interpreter->binary = binary;
-	if (find_layout(interpreter, error) && check_layout(interpreter, error))
+	find_layout(interpreter, error);
+	if (interpreter->layout && check_layout(interpreter, error))
 		return g_steal_pointer(&interpreter);
 	g_prefix_error(error,
 		       "the Python frames of %s cannot be read (CPython " PYTHON_SUPPORTED_VERSIONS
