@@ -42,8 +42,8 @@ enum rule_kind {
 /* Where a frame keeps one of its caller's registers. */
 enum place_kind {
 	PLACE_UNCHANGED,
-	PLACE_AT_CFA,	/* in memory at CFA + place */
-	PLACE_AT_FP,	/* in memory at the frame pointer + place */
+	PLACE_AT_CFA,	/* in memory, place words from the CFA */
+	PLACE_AT_FP,	/* in memory, place words from the frame pointer */
 	PLACE_REGISTER, /* in register number place */
 	PLACE_LOST,
 };

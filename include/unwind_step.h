@@ -130,9 +130,9 @@ UNWIND_FUNCTION void unwind_restore(struct unwind_state *state, const struct unw
 {
 	__u8 kind = rule->place_kinds[saved];
 	if (kind == PLACE_AT_CFA)
-		state->saved_at[saved] = cfa + rule->places[saved];
+		state->saved_at[saved] = cfa + 8L * rule->places[saved];
 	else if (kind == PLACE_AT_FP)
-		state->saved_at[saved] = state->registers[REGISTER_FP] + rule->places[saved];
+		state->saved_at[saved] = state->registers[REGISTER_FP] + 8L * rule->places[saved];
 	else if (kind != PLACE_UNCHANGED)
 		state->saved_at[saved] = ~0ULL;
 }
@@ -155,7 +155,7 @@ UNWIND_FUNCTION enum walk_status unwind_step(struct unwind_state *state,
 		address = unwind_register(state, rule->places[SAVED_RETURN]);
 		if (!address)
 			return WALK_CUT;
-	} else if (!unwind_read(state, cfa + rule->places[SAVED_RETURN], &address, 8)) {
+	} else if (!unwind_read(state, cfa + 8L * rule->places[SAVED_RETURN], &address, 8)) {
 		return WALK_CUT;
 	}
 	unwind_restore(state, rule, SAVED_BASE, cfa);

@@ -43,7 +43,7 @@ static void check_place(Dwarf_Frame *frame, int dwarf_number, const struct unwin
 		      (count == 1 || (count == 2 && operations[1].atom == DW_OP_plus_uconst));
 	assert_int_equal(rule->place_kinds[saved] == PLACE_AT_CFA, at_cfa);
 	if (at_cfa)
-		assert_int_equal(rule->places[saved],
+		assert_int_equal(8L * rule->places[saved],
 				 count == 2 ? (int64_t)operations[1].number : 0);
 }
 
@@ -159,7 +159,7 @@ static void expressions_are_recognised(void **state)
 					  40, DW_OP_deref, DW_OP_plus_uconst, 8);
 	assert_true(rule.kind == RULE_INDIRECT && rule.offset == 40 && rule.addend == 8);
 	rule = RULE_OF(0, DW_CFA_expression, DWARF_BASE, 2, DW_OP_breg0 + DWARF_FP, 0x70);
-	assert_true(rule.place_kinds[SAVED_BASE] == PLACE_AT_FP && rule.places[SAVED_BASE] == -16);
+	assert_true(rule.place_kinds[SAVED_BASE] == PLACE_AT_FP && rule.places[SAVED_BASE] == -2);
 	rule = RULE_OF(0, DW_CFA_def_cfa_expression, 11, DW_OP_breg0 + DWARF_SP, 8, DW_OP_breg16, 0,
 		       DW_OP_lit15, DW_OP_and, DW_OP_lit11, DW_OP_ge, DW_OP_lit3, DW_OP_shl,
 		       DW_OP_plus);
@@ -170,7 +170,8 @@ static void only_an_undefined_return_address_ends_a_stack(void **state)
 {
 	assert_int_equal(RULE_OF(0, DW_CFA_undefined, DWARF_RETURN).kind, RULE_OUTERMOST);
 	assert_int_equal(RULE_OF(0, DW_CFA_val_offset, DWARF_RETURN, 1).kind, RULE_UNUSABLE);
-	assert_int_equal(RULE_OF(0, DW_CFA_offset | DWARF_RETURN, 0xff, 0x7f).kind, RULE_UNUSABLE);
+	assert_int_equal(RULE_OF(0, DW_CFA_offset | DWARF_RETURN, 0xff, 0xff, 0x7f).kind,
+			 RULE_UNUSABLE);
 }
 
 static void what_is_not_understood_is_unusable(void **state)

@@ -80,6 +80,12 @@ static void set_place(struct machine *machine, uint64_t dwarf_number, enum place
 	machine->rule.places[saved] = (int16_t)(fits ? place : NO_REGISTER);
 }
 
+static void set_memory_place(struct machine *machine, uint64_t dwarf_number, enum place_kind kind,
+			     int64_t offset)
+{
+	set_place(machine, dwarf_number, kind, offset % 8 ? INT64_MAX : offset / 8);
+}
+
 static void set_unknown_place(struct machine *machine, uint64_t dwarf_number)
 {
 	set_place(machine, dwarf_number, PLACE_REGISTER, NO_REGISTER);
@@ -162,7 +168,7 @@ static void set_place_expression(struct machine *machine, uint64_t dwarf_number)
 	uint8_t base = register_of((uint8_t)(reader_u8(&expression) - DW_OP_breg0));
 	int64_t offset = reader_sleb(&expression);
 	if (base == REGISTER_FP && !expression.failed && !reader_left(&expression))
-		set_place(machine, dwarf_number, PLACE_AT_FP, offset);
+		set_memory_place(machine, dwarf_number, PLACE_AT_FP, offset);
 	else
 		set_unknown_place(machine, dwarf_number);
 }
@@ -174,13 +180,16 @@ static bool run_register_instruction(struct machine *machine, uint8_t opcode)
 	uint64_t number = reader_uleb(code);
 	switch (opcode) {
 	case DW_CFA_offset_extended:
-		set_place(machine, number, PLACE_AT_CFA, factored(machine, reader_uleb(code)));
+		set_memory_place(machine, number, PLACE_AT_CFA,
+				 factored(machine, reader_uleb(code)));
 		return true;
 	case DW_CFA_offset_extended_sf:
-		set_place(machine, number, PLACE_AT_CFA, factored(machine, reader_sleb(code)));
+		set_memory_place(machine, number, PLACE_AT_CFA,
+				 factored(machine, reader_sleb(code)));
 		return true;
 	case DW_CFA_GNU_negative_offset_extended:
-		set_place(machine, number, PLACE_AT_CFA, factored(machine, -reader_uleb(code)));
+		set_memory_place(machine, number, PLACE_AT_CFA,
+				 factored(machine, -reader_uleb(code)));
 		return true;
 	case DW_CFA_restore_extended:
 		restore_place(machine, number);
@@ -246,7 +255,8 @@ static bool run_instruction(struct machine *machine)
 					 machine->fde->range.address - machine->position);
 		return true;
 	case DW_CFA_offset:
-		set_place(machine, operand, PLACE_AT_CFA, factored(machine, reader_uleb(code)));
+		set_memory_place(machine, operand, PLACE_AT_CFA,
+				 factored(machine, reader_uleb(code)));
 		return true;
 	case DW_CFA_restore:
 		restore_place(machine, operand);

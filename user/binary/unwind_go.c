@@ -4,18 +4,18 @@
 
 static struct unwind_rule rule_at_depth(uint32_t depth)
 {
-	if (depth > (UNWIND_X86_64 ? INT32_MAX / 2 : INT16_MAX - 8))
+	if (depth > (UNWIND_X86_64 ? INT32_MAX / 2 : 8 * INT16_MAX))
 		return (struct unwind_rule){ .kind = RULE_UNUSABLE };
 	struct unwind_rule rule = unwind_leaf_rule((int32_t)depth);
 	if (!depth)
 		return rule;
 	rule.place_kinds[SAVED_FP] = PLACE_AT_CFA;
 #if UNWIND_X86_64
-	rule.places[SAVED_FP] = -16;
+	rule.places[SAVED_FP] = -2;
 #else
-	rule.places[SAVED_FP] = (int16_t)(-(int32_t)depth - 8);
+	rule.places[SAVED_FP] = (int16_t)(-(int32_t)depth / 8 - 1);
 	rule.place_kinds[SAVED_RETURN] = PLACE_AT_CFA;
-	rule.places[SAVED_RETURN] = (int16_t) - (int32_t)depth;
+	rule.places[SAVED_RETURN] = (int16_t)(-(int32_t)depth / 8);
 #endif
 	return rule;
 }

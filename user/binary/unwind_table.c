@@ -5,7 +5,11 @@
 #include <string.h>
 
 #define SYSTEM_CALL_CODE "\x0f\x05"
+#if UNWIND_X86_64
 #define START_CONTEXT_CODE "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov %rbx, %rsp; mov (%rsp), %rdi */
+#else
+#define START_CONTEXT_CODE "\x1f\x20\x03\xd5\xe0\x03\x13\xaa" /* nop; mov x0, x19 */
+#endif
 
 struct rule_pool {
 	GArray *rules;
@@ -66,7 +70,7 @@ struct unwind_rule unwind_leaf_rule(int32_t depth)
 #if UNWIND_X86_64
 	rule.offset = depth + 8;
 	rule.place_kinds[SAVED_RETURN] = PLACE_AT_CFA;
-	rule.places[SAVED_RETURN] = -8;
+	rule.places[SAVED_RETURN] = -1;
 #else
 	rule.offset = depth;
 	rule.place_kinds[SAVED_RETURN] = PLACE_REGISTER;
@@ -147,7 +151,7 @@ static bool code_begins_with(struct unwind_builder *builder, uint32_t offset, co
 {
 	uint64_t address;
 	size_t available = 0, size = strlen(expected);
-	if (!UNWIND_X86_64 || !binary_address_of(builder->binary, offset, &address))
+	if (!binary_address_of(builder->binary, offset, &address))
 		return false;
 	const uint8_t *code = binary_bytes(builder->binary, address, &available);
 	return code && available >= size && !memcmp(code, expected, size);
@@ -184,7 +188,7 @@ static void append_gap(struct unwind_builder *builder, GArray *rows, uint32_t st
 		       const struct span *next)
 {
 	/* glibc stops describing clone just before its system call; the parent's rule holds on. */
-	if (code_begins_with(builder, start, SYSTEM_CALL_CODE))
+	if (UNWIND_X86_64 && code_begins_with(builder, start, SYSTEM_CALL_CODE))
 		return;
 	append_row(rows, (struct unwind_row){ start, RULE_NONE });
 	if (next && may_start_fiber(builder, next)) {
