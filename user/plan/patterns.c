@@ -280,7 +280,7 @@ bool file_answers_to(const char *path, const char *name)
 {
 	const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
 	if (strpbrk(name, "*?"))
-		return g_pattern_match_simple(name, file);
+		return glob_matches(name, file, file + strlen(file));
 	if (!g_str_has_prefix(file, name))
 		return false;
 	const char *rest = file + strlen(name);
@@ -293,7 +293,7 @@ bool pattern_matches_object(const struct pattern *pattern, const char *path)
 	if (!pattern->object || !g_strcmp0(pattern->resolved_object, path))
 		return true;
 	if (strchr(pattern->object, '/'))
-		return g_pattern_match_simple(pattern->object, path);
+		return glob_matches(pattern->object, path, path + strlen(path));
 	g_autofree char *as_library = g_strconcat("lib", pattern->object, NULL);
 	return file_answers_to(path, pattern->object) || file_answers_to(path, as_library);
 }
