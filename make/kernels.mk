@@ -28,17 +28,20 @@ arm64: $(ARM64_ROOT)/ready
 	$(MAKE_IN_PARALLEL) BUILD=$(BUILD)/arm64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' all
 
 COMMA := ,
-GUEST_PYTEST = BTPROF_TOOLS=$(TOOLS) tests/kernels/guest $(1) python3 -m pytest -q tests/e2e \
+# $(call guest_pytest,GUEST,MARKER)
+guest_pytest = BTPROF_TOOLS=$(TOOLS) tests/kernels/guest $(1) python3 -m pytest -q tests/e2e \
 	tests/kernels -m '$(2) and not timing and not conda' $(PYTEST_FLAGS)
 
+.PHONY: test-kernel-arm64 test-kernel-6.1 test-kernel-6.12
 test-kernels: guests
-	$(MAKE) --keep-going test-kernel-6.1 test-kernel-6.12 test-kernel-preempt test-kernel-arm64
-
-test-kernel-%: $(BUILD)/btprof guests
-	$(call GUEST_PYTEST,$*,guest)
-
-test-kernel-preempt: $(BUILD)/btprof guests
-	$(call GUEST_PYTEST,6.12$(COMMA)preempt=full,guest)
+	$(MAKE_IN_PARALLEL) all arm64
+	$(MAKE_IN_PARALLEL) --keep-going --output-sync test-kernel-arm64 test-kernel-6.1 test-kernel-6.12
 
 test-kernel-arm64: arm64 guests
-	$(call GUEST_PYTEST,arm64,arm64)
+	$(call guest_pytest,arm64,arm64)
+
+test-kernel-6.1: $(BUILD)/btprof guests
+	$(call guest_pytest,6.1,guest)
+
+test-kernel-6.12: $(BUILD)/btprof guests
+	$(call guest_pytest,6.12$(COMMA)preempt=full,guest)
