@@ -11,13 +11,15 @@ GIVE_BACK = $(if $(SUDO_UID),chown -hR $(SUDO_UID):$(SUDO_GID) $(BUILD))
 MAKEFLAGS += --no-print-directory
 
 PACKAGES := glib-2.0 libbpf libelf libdw libzstd zlib liblzma libprotobuf-c ncursesw
-WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers -Werror
+# A newer compiler's new warning fails CI, but not a user's build.
+WERROR := $(if $(CI),-Werror)
+WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
 CFLAGS ?= -O2 -g
 INCLUDES = -D_GNU_SOURCE -DBTPROF_VERSION='"$(VERSION)"' -Iuser -Iinclude -isystem $(BUILD)/gen \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES)))
 COMPILE = $(CC) -std=gnu11 -pthread $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MD -MP
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Werror -ffreestanding -DBTPROF_ARCH_$(ARCH) \
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -ffreestanding -DBTPROF_ARCH_$(ARCH) \
 	-Ibpf -Iinclude -Ivmlinux
 
 SOURCES := $(wildcard user/*.c user/*/*.c)
