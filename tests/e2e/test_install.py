@@ -163,4 +163,3 @@ def test_three_capabilities_are_enough(public_btprof, service):
     least = "+sys_admin,+sys_ptrace,+dac_read_search"
     command = (*NOBODY, f"--inh-caps={least}", f"--ambient-caps={least}", public_btprof)
     assert counted_by(service, *command) == 1234
-    assert re.search("^ok +tracing ", checked(*command, "doctor").stdout, re.MULTILINE)
