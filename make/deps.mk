@@ -13,6 +13,7 @@ DEBIAN_deb := dpkg-dev
 DEBIAN_static := libbz2-dev libpcre2-dev
 DEBIAN_fuzz := libclang-rt-dev
 DEBIAN_test = $(DEBIAN_deb) $(DEBIAN_static) libcmocka-dev python3-pytest g++ lld mold dwz git \
+	libpython3-dev \
 	redis-server redis-tools nginx sqlite3 libsqlite3-dev valgrind heaptrack graphviz tmux \
 	wrk linux-perf \
 	chromium fonts-dejavu-core prometheus prometheus-node-exporter libjemalloc2 \
