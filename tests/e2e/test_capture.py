@@ -144,3 +144,13 @@ def test_a_call_takes_at_most_8_bytes(build):
     btprof("-f", "stride,leaf", "-o", "run.btprof", "--", build("crew.c"), "50000")
     assert calls_in(reported("run.btprof")) == {"stride": 50000, "leaf": 50000}
     assert os.path.getsize("run.btprof") <= 8 * 100000
+
+
+def test_a_long_replay_shows_progress(live):
+    capture = (live / "run.btprof").read_bytes()
+    with Background(BTPROF, "report", "-") as report:
+        for start in range(0, len(capture), len(capture) // 30):
+            report.process.stdin.write(capture[start:start + len(capture) // 30])
+            time.sleep(0.1)
+        done = report.finish()
+    assert done.returncode == 0 and "btprof: reading -" in done.stderr
