@@ -56,6 +56,13 @@ def test_library_kept_across_exec_counts_once(program):
     assert calls("pthread_barrier_init") == 1
 
 
+@pytest.mark.parametrize("orders", [[], ["leave"]], ids=["main-waits", "main-gone"])
+def test_exec_by_another_thread(program, orders):
+    orders = ["call 1", *orders, f"thread-exec {program}", "call 20", "storm 3", "exit 4"]
+    assert run(BTPROF, *TRACE, "--", program, input="\n".join(orders)).returncode == 4
+    assert calls() == 24
+
+
 def test_spawned_programs_are_exact(program):
     Path("Makefile").write_text(f"all: a b c\na b c:\n\t{program} 'call 7'\n")
     btprof("-f", "puppet:work", "-o", "out.csv", "--", "make", "-j3")

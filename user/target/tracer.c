@@ -98,6 +98,14 @@ static bool is_main_thread(pid_t tid)
 	return !tgkill(tid, tid, 0) || errno != ESRCH;
 }
 
+static unsigned ask_at_exec(struct tracer *tracer, pid_t pid)
+{
+	/* A thread that took over its process's id obeys ptrace only once this stop is waited for.
+	 */
+	waitid(P_PID, pid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
+	return ask(tracer, STOP_EXEC, pid);
+}
+
 static void serve_stop(struct tracer *tracer, pid_t tid, int event, int signal)
 {
 	unsigned answer = 0;
@@ -107,7 +115,7 @@ static void serve_stop(struct tracer *tracer, pid_t tid, int event, int signal)
 		return;
 	}
 	if (event == PTRACE_EVENT_EXEC)
-		answer = ask(tracer, STOP_EXEC, tid);
+		answer = ask_at_exec(tracer, tid);
 	else if (event == PTRACE_EVENT_STOP && is_main_thread(tid))
 		answer = ask(tracer, STOP_FORK, tid);
 	else if (!event && may_be_hold(tid, signal))
