@@ -83,6 +83,12 @@ def test_a_function_inlined_everywhere_names_its_hosts(build, compiler):
     assert done.returncode == 1 and "inlined" in done.stderr and "with_cold_part" in done.stderr
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_target_clones_go_by_their_source_name(build, compiler):
+    table = traced(build("target_clones.c", compiler=compiler), "tuned")
+    assert table["tuned"]["calls"] == 100
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_samples_name_inlined_frames_and_share_the_traced_row(build, compiler):
     btprof("-f", "shop::close", "-o", "t.csv", "--", build("namespaces.cc", compiler=compiler))

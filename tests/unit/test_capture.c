@@ -181,6 +181,7 @@ static void a_catalog_larger_than_a_chunk_is_whole(void **state)
 	g_autoptr(GByteArray) bytes = save(stream);
 	g_autoptr(Capture) capture = capture_of_bytes(bytes->data, bytes->len, NULL);
 	g_autoptr(Transcript) transcript = transcript_of(capture);
+	assert_int_equal(transcript->count, 2 * FUNCTIONS + 2);
 	assert_null(capture_damage(capture));
 	assert_int_equal(capture_catalog(capture)->functions->len, FUNCTIONS + 1);
 }

@@ -19,6 +19,7 @@ static void names_are_as_the_source_spells_them(void **state)
 		{ "parse.constprop.0.isra.0.cold", "parse", SYMBOL_CLONE | SYMBOL_COLD },
 		{ "parse.llvm.123456789", "parse", SYMBOL_CLONE },
 		{ "parse.lto_priv.1", "parse", SYMBOL_CLONE },
+		{ "parse.ifunc", "parse" },
 		{ "main._omp_fn", "main._omp_fn" },
 		{ "_ZN2ns4Type6methodEPKci.isra.0", "ns::Type::method(char const*, int)",
 		  SYMBOL_CLONE },

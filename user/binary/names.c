@@ -14,12 +14,19 @@ static const struct suffix {
 	uint32_t flags;
 	bool is_copy; /* of the symbol without it; the others keep static names apart */
 } suffixes[] = {
-	{ "cold", SYMBOL_COLD, true },	      { "part", SYMBOL_PART, true },
-	{ "constprop", SYMBOL_CLONE, true },  { "isra", SYMBOL_CLONE, true },
-	{ "clone", SYMBOL_CLONE, true },      { "specialized", SYMBOL_CLONE, true },
-	{ "localalias", SYMBOL_CLONE, true }, { "argprom", SYMBOL_CLONE, true },
-	{ "argelim", SYMBOL_CLONE, true },    { "lto_priv", SYMBOL_CLONE, false },
-	{ "llvm", SYMBOL_CLONE, false },      { "__uniq", SYMBOL_CLONE, false },
+	{ "cold", SYMBOL_COLD, true },
+	{ "part", SYMBOL_PART, true },
+	{ "constprop", SYMBOL_CLONE, true },
+	{ "isra", SYMBOL_CLONE, true },
+	{ "clone", SYMBOL_CLONE, true },
+	{ "specialized", SYMBOL_CLONE, true },
+	{ "localalias", SYMBOL_CLONE, true },
+	{ "argprom", SYMBOL_CLONE, true },
+	{ "argelim", SYMBOL_CLONE, true },
+	{ "lto_priv", SYMBOL_CLONE, false },
+	{ "llvm", SYMBOL_CLONE, false },
+	{ "__uniq", SYMBOL_CLONE, false },
+	{ "ifunc", 0, false }, /* clang's name for a function with target_clones */
 };
 
 /* dot points at a '.' of a name. */
