@@ -38,6 +38,12 @@ bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *a
 /* The file's bytes from address to the end of their segment, or NULL. */
 const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t *available);
 
+/* A binary as one process maps it. */
+struct loaded_object {
+	struct binary *binary;
+	uint64_t bias; /* address in the process minus address in the file */
+};
+
 struct section {
 	const uint8_t *bytes;
 	uint64_t address, size;

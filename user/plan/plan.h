@@ -98,11 +98,6 @@ struct function_plan {
 	GArray *sites;	    /* struct site */
 };
 
-struct loaded_object {
-	struct binary *binary;
-	uint64_t bias; /* address in the process minus address in the file */
-};
-
 /* What the planner may know of a process. For a lone file: one object and no .read. */
 struct process_view {
 	const struct loaded_object *objects; /* the executable first */

@@ -1,7 +1,6 @@
 #include "target/image.h"
 
 #include "base/system.h"
-#include "plan/plan.h"
 
 #include <gelf.h>
 #include <sys/uio.h>
