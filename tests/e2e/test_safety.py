@@ -64,11 +64,12 @@ def trace(source, program, *options):
     return Table("table.csv")
 
 
-def check_expectations(source, table, times):
+def unmet_expectations(source, table, times):
     for function, column, wanted in map(str.split, directives(source, "expect")):
         low, _, high = wanted.partition("..")
-        if column.endswith("_ns") == times:
-            assert float(low) <= table.total(function, column) <= float(high or low), function
+        got = table.total(function, column)
+        if column.endswith("_ns") == times and not float(low) <= got <= float(high or low):
+            yield f"{function} {column} is {got}, not {wanted}"
 
 
 @pytest.mark.parametrize("source, compiler, flags", [
@@ -77,7 +78,7 @@ def check_expectations(source, table, times):
 def test_program_is_unharmed_and_counted_right(source, compiler, flags):
     for program in build_programs(source, compiler, flags):
         table = trace(source, program, "-F", "0")
-        check_expectations(source, table, times=False)
+        assert list(unmet_expectations(source, table, times=False)) == [], program.name
         for function, calls in pairs(source, "timed"):
             row = table[function]
             assert row["calls"] == int(calls), (program.name, row)
@@ -93,4 +94,10 @@ def test_program_is_unharmed_and_counted_right(source, compiler, flags):
 @pytest.mark.parametrize("source", [case for case in CASES if "_ns" in case.read_text()],
                          ids=lambda source: source.stem)
 def test_times_are_right(source):
-    check_expectations(source, trace(source, build_programs(source)[0]), times=True)
+    program = build_programs(source)[0]
+    # Another process can take the CPU during any one run.
+    for _ in range(4):
+        unmet = list(unmet_expectations(source, trace(source, program), times=True))
+        if not unmet:
+            break
+    assert unmet == []

@@ -57,10 +57,9 @@ static inline struct step *body_step(const struct body *body, uint32_t number)
 	return number ? &g_array_index(body->steps, struct step, number - 1) : NULL;
 }
 
-/* A body has at least one step. */
 #define FOR_EACH_STEP(each, body)                                                                  \
-	for (struct step * (each) = body_step(body, 1);                                            \
-	     (each) <= body_step(body, (body)->steps->len); (each)++)
+	for (struct step * (each) = &g_array_index((body)->steps, struct step, 0);                 \
+	     (each) < &g_array_index((body)->steps, struct step, (body)->steps->len); (each)++)
 
 /* The number of the step that has a byte at address, or 0. */
 uint32_t body_step_covering(const struct body *body, uint64_t address);

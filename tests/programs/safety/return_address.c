@@ -1,5 +1,5 @@
 // Functions that look at a return address, their own or a caller's, and that return twice.
-// build: $CC -D_GNU_SOURCE -fno-omit-frame-pointer -Wno-frame-address $SRC -o prog
+// build: $CC -fno-omit-frame-pointer -Wno-frame-address $SRC -o prog
 // trace: -f own,jumps_there,grandparent,next_symbol,libc:dlsym,libc:vfork,libc:_setjmp,plain
 // expect: own calls 2
 // expect: jumps_there calls 1
@@ -8,6 +8,7 @@
 // expect: dlsym calls 1
 // expect: vfork calls 1
 // method: own exits, grandparent exits, plain uretprobe
+#define _GNU_SOURCE
 #include "safety.h"
 
 #include <dlfcn.h>
