@@ -58,7 +58,7 @@ int main(void)
 	printf("%d %d\n", next_symbol("puts") != NULL, plain(1));
 	if (!setjmp(again))
 		longjmp(again, 1);
-	if (!vfork())
+	if (!vfork()) // NOLINT(clang-analyzer-security.insecureAPI.vfork)
 		_exit(0);
 	printf("%d\n", wait(NULL) > 0);
 }
