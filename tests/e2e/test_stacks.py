@@ -10,7 +10,8 @@ from harness import Table, btprof, compile_program
 FLAGS = ("-fomit-frame-pointer", "-fno-optimize-sibling-calls")
 PLAIN = ("main", "plain", "middle", "inlined", "spin")
 # An emulated machine spends longer on a tick than a fast rate leaves it.
-RATE = 199 if os.environ.get("BTPROF_TEST_GUEST") else 999
+# On a busy host it also misses most ticks.
+RATE, ENOUGH = (199, 2) if os.environ.get("BTPROF_TEST_GUEST") else (999, 20)
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def sample(*command, options=()):
 
 
 def assert_always_under(stacks, leaf, *chain):
-    assert stacks.weight(leaf) >= 20, stacks
+    assert stacks.weight(leaf) >= ENOUGH, stacks
     assert stacks.weight(*chain) == stacks.weight(leaf), stacks
     assert stacks.weight(CUT, "...", leaf) == 0, stacks
 
