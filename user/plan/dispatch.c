@@ -361,11 +361,27 @@ static void walk_gaps(struct dispatch *dispatch)
 	}
 }
 
+/* A switch of stacks in inline assembly saves the label that follows it, and goes on from there. */
+static void walk_resumptions(struct walk *walk)
+{
+	struct body *body = walk->body;
+	for (uint32_t number = 1; number <= body->steps->len; number++) {
+		const struct step *step = body_step(body, number);
+		uint64_t label = step_address_taken(body, step);
+		const struct step *last = body_step(body, body_step_covering(body, label - 1));
+		if (last && instruction_end(&last->instruction) == label &&
+		    !body_step_covering(body, label) && is_in_entry_part(body, label) &&
+		    follows_stack_load(body, last))
+			walk_from(walk, label, step->before);
+	}
+}
+
 void walk_dispatches(struct walk *walk)
 {
 	struct body *body = walk->body;
 	g_autoptr(GArray) data = g_array_new(false, false, sizeof(uint64_t));
 	struct dispatch dispatch = { walk, body, { OFFSET_UNKNOWN, OFFSET_UNKNOWN }, .data = data };
+	walk_resumptions(walk);
 	examine_new_steps(&dispatch);
 	bool unexplained = has_unexplained_bytes(body);
 	if (dispatch.jumps || (unexplained && (has_escaping_jump(body) || is_compiled_go(body)))) {

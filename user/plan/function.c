@@ -144,6 +144,27 @@ static void add_part_continuations(struct planning *planning)
 	}
 }
 
+static bool is_deleting_variant(const char *name, const char *plain)
+{
+	return g_str_has_suffix(name, "D0Ev") &&
+	       (g_str_has_suffix(plain, "D1Ev") || g_str_has_suffix(plain, "D2Ev")) &&
+	       !strncmp(name, plain, strlen(name) - strlen("0Ev"));
+}
+
+/* For `delete`, C++ has a variant of a destructor that begins by calling the plain one. */
+static void add_destructor_continuation(struct planning *planning)
+{
+	const struct routine *routine = planning->routine;
+	const struct symbol *symbol = binary_symbol_at(routine->module->binary, routine->address);
+	if (!symbol || !routine->calls->len)
+		return;
+	const struct call *call = &g_array_index(routine->calls, struct call, 0);
+	const char *callee = call_name(routine, call);
+	if (callee && call->jump.binary && call->jump.address < routine->first_join &&
+	    is_deleting_variant(symbol->name, callee))
+		add_site(planning, call->jump, SITE_LOOP);
+}
+
 static uint32_t arguments_wanted(struct planner_options options)
 {
 	if (!options.entry_at_start)
@@ -180,6 +201,7 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 
 	add_site(planning, hazard ? entry : top, SITE_ENTRY);
 	add_part_continuations(planning);
+	add_destructor_continuation(planning);
 	if (!hazard) {
 		plan->method = METHOD_URETPROBE;
 		plan->reason = routine_is_closed(routine) ? "it calls nothing that could unwind"

@@ -62,6 +62,9 @@ enum site_kind {
 	SITE_HIT,
 };
 
+/* The frame offset of a site at which all calls on the stack are over. */
+#define BEYOND_EVERY_FRAME INT32_MAX
+
 struct site {
 	struct binary *binary; /* a tail call's exits may lie in another object */
 	uint64_t address;

@@ -12,6 +12,7 @@ struct traits {
 	bool cancels;
 	bool cancels_anywhere;
 	bool prints_backtraces;
+	bool reads_return_addresses;
 	bool is_opaque;		  /* static and stripped: nothing shows what it holds */
 	bool throws_from_handler; /* such an exception can cross any frame */
 };

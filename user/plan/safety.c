@@ -92,6 +92,9 @@ static const char *tail_hazard(struct process *process, struct routine *first)
 			continue;
 		if (i == MOST_TAIL_CALLEES || (i && own_hazard(routine)))
 			return "it jumps to a function that needs its return address";
+		if (routine->flags & ROUTINE_ESCAPES &&
+		    process_traits(process)->reads_return_addresses)
+			return "it may jump to a function that needs its return address";
 		for (size_t j = 0; j < routine->calls->len; j++) {
 			const struct call *call = &g_array_index(routine->calls, struct call, j);
 			if (!call->is_tail)

@@ -119,6 +119,23 @@ static void add_go_sites(struct module *module, GArray *sites)
 	}
 }
 
+/* runtime.Goexit ends every call of its goroutine, once the deferred ones have run. */
+static void add_goexit_site(struct module *module, GArray *sites)
+{
+	const struct symbol *symbol = module_symbol(module, "runtime.Goexit");
+	const struct routine *routine = symbol ? routine_at(module, symbol->address) : NULL;
+	for (size_t i = 0; routine && i < routine->calls->len; i++) {
+		const struct call *call = &g_array_index(routine->calls, struct call, i);
+		if (!call->jump.binary || g_strcmp0(call_name(routine, call), "runtime.goexit1"))
+			continue;
+		struct site site = call->jump;
+		site.kind = SITE_UNWOUND;
+		site.frame_offset = BEYOND_EVERY_FRAME;
+		site.goroutine = true;
+		g_array_append_val(sites, site);
+	}
+}
+
 static void add_own_sites(struct process *process, struct module *module, GArray *sites)
 {
 	g_autoptr(GArray) loaders = g_array_new(false, false, sizeof(uint64_t));
@@ -137,13 +154,15 @@ void find_stack_sites(struct process *process, GArray *sites)
 {
 	for (size_t i = 0; i < process->view->count; i++) {
 		struct module *module = process->modules[i];
-		if (binary_is_go(module->binary))
+		if (binary_is_go(module->binary)) {
 			add_go_sites(module, sites);
-		else if (!module_is_runtime(module))
+			add_goexit_site(module, sites);
+		} else if (!module_is_runtime(module)) {
 			add_own_sites(process, module, sites);
-		else if (module_is_named(module, "libc") || module_is_named(module, "libgcc_s") ||
-			 module_is_named(module, "libunwind") ||
-			 module_is_named(module, "ld-musl*"))
+		} else if (module_is_named(module, "libc") || module_is_named(module, "libgcc_s") ||
+			   module_is_named(module, "libunwind") ||
+			   module_is_named(module, "ld-musl*")) {
 			add_runtime_sites(process, module, sites);
+		}
 	}
 }

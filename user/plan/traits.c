@@ -5,6 +5,7 @@
 #define MOST_HANDLER_CALLEES 128
 #define STUB_ALIGNMENT 8
 #define LOOK_AHEAD 32
+#define MOST_CODE_READ_WHOLE (64 << 10)
 
 /*
  * These hold stack switches, exception handlers or hand-written frames, but none of that touches
@@ -26,6 +27,7 @@ static const char unwinding_functions[] =
 	"rust_eh_personality __gnat_personality_v0 unw_resume _ULx86_64_resume _ULaarch64_resume";
 static const char instrumentation[] = "mcount _mcount __fentry__ __asan_init __tsan_init";
 static const char handler_setters[] = "sigaction signal __sysv_signal sigset";
+static const char process_enders[] = "abort exit _exit _Exit raise kill pthread_kill tgkill";
 
 bool module_is_runtime(const struct module *module)
 {
@@ -187,23 +189,28 @@ static GPtrArray *signal_handlers(struct module *module, bool only_sure)
 	return handlers;
 }
 
-/* Whether backtraces are taken only by code that signal handlers call, as for a crash report. */
+/* Whether backtraces are taken only by code that signal handlers call, and those end the process.
+ */
 static bool only_reports_crashes(struct module *module)
 {
 	g_autoptr(GArray) users = users_of(module, BACKTRACE_FUNCTIONS);
 	g_autoptr(GPtrArray) reached = signal_handlers(module, true);
 	size_t unexplained = users->len;
-	for (size_t i = 0; unexplained && i < MIN(reached->len, MOST_HANDLER_CALLEES); i++) {
+	bool ends = false;
+	for (size_t i = 0; (unexplained || !ends) && i < MIN(reached->len, MOST_HANDLER_CALLEES);
+	     i++) {
 		const struct routine *routine = reached->pdata[i];
 		for (size_t j = 0; j < users->len; j++)
 			unexplained -= g_array_index(users, uint64_t, j) == routine->address;
 		for (size_t j = 0; j < routine->calls->len; j++) {
 			const struct call *call = &g_array_index(routine->calls, struct call, j);
-			if (!call->import)
+			if (call->import)
+				ends |= is_listed(call->import->name, process_enders);
+			else
 				add_routine(reached, module, call->address);
 		}
 	}
-	return users->len && !unexplained;
+	return users->len && !unexplained && ends;
 }
 
 /* Rust gives every thread a signal stack, on which only its report of an overflow runs. */
@@ -275,6 +282,25 @@ static bool throws_from_handler(struct module *module)
 	return false;
 }
 
+/* What a call through a pointer may lead to. Only a small program is quick to read whole. */
+static uint32_t flags_of_all_functions(struct module *module)
+{
+	struct section text;
+	if (binary_soname(module->binary) || !binary_section(module->binary, ".text", &text) ||
+	    text.size > MOST_CODE_READ_WHOLE)
+		return 0;
+	uint32_t flags = 0;
+	size_t count;
+	for (const struct symbol *symbol = binary_symbols(module->binary, &count); count--;
+	     symbol++) {
+		const struct routine *routine =
+			symbol->flags & SYMBOL_COLD ? NULL : routine_at(module, symbol->address);
+		if (routine && !missing_return_address(routine))
+			flags |= routine->flags;
+	}
+	return flags;
+}
+
 static void examine(struct module *module, struct traits *traits)
 {
 	struct section section;
@@ -292,9 +318,11 @@ static void examine(struct module *module, struct traits *traits)
 				      uses_any(module, LONGJMP_FUNCTIONS);
 	traits->uses_signal_stack =
 		uses_any(module, "sigaltstack") && !only_reports_overflows(module);
+	uint32_t flags = flags_of_all_functions(module);
+	traits->reads_return_addresses = flags & ROUTINE_USES_RETURN_ADDRESS;
 	traits->prints_backtraces =
 		!traits->unwinds &&
-		(uses_any(module, instrumentation) ||
+		(flags & ROUTINE_WALKS_FRAMES || uses_any(module, instrumentation) ||
 		 (uses_any(module, BACKTRACE_FUNCTIONS) && !only_reports_crashes(module)));
 	traits->is_opaque = is_static(module) && binary_is_stripped(module->binary);
 }
@@ -324,6 +352,7 @@ const struct traits *process_traits(struct process *process)
 		all->cancels |= one->cancels;
 		all->cancels_anywhere |= one->cancels_anywhere;
 		all->prints_backtraces |= one->prints_backtraces;
+		all->reads_return_addresses |= one->reads_return_addresses;
 		all->is_opaque |= one->is_opaque;
 	}
 	process->traits_known = true;

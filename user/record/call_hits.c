@@ -201,6 +201,8 @@ static void take_call(struct call_hits *hits, struct image *image, const struct 
 			continue;
 		hit.frame =
 			call->sp + (probe->is_return ? -POPPED_BY_RETURN : action->frame_offset);
+		if (G_UNLIKELY(action->frame_offset == BEYOND_EVERY_FRAME))
+			hit.frame = UINT64_MAX;
 		hit.after = i + 1 == end ? after : 0;
 		act(hits, &hit, action, preamble);
 		hit.before = 0;

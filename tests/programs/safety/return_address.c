@@ -48,7 +48,7 @@ APART void *next_symbol(const char *name)
 
 APART int plain(int n)
 {
-	return is_known(&n) + n;
+	return 3 * n;
 }
 
 int main(void)
