@@ -197,6 +197,20 @@ static bool is_go_wrapper(struct binary *binary, const GPtrArray *found,
 	return false;
 }
 
+/* An IFUNC's row is known by its resolver's address, and must count none of the resolver's calls.
+ */
+static bool resolves_found_ifunc(const GPtrArray *found, size_t index)
+{
+	const struct symbol *const *symbols = (const struct symbol *const *)found->pdata;
+	uint64_t address = symbols[index]->address;
+	while (index && symbols[index - 1]->address == address)
+		index--;
+	for (; index < found->len && symbols[index]->address == address; index++)
+		if (symbols[index]->flags & SYMBOL_IFUNC)
+			return true;
+	return false;
+}
+
 static bool seek_in(struct collection *collection, struct seeker *seeker, size_t object)
 {
 	struct module *module = collection->process->modules[object];
@@ -218,7 +232,8 @@ static bool seek_in(struct collection *collection, struct seeker *seeker, size_t
 				       .name = binary_source_name(module->binary, symbol) };
 		if (symbol->flags & SYMBOL_IFUNC)
 			collect_ifunc(collection, object, pattern, symbol, match);
-		else if (!is_go_wrapper(module->binary, found, symbol))
+		else if (!resolves_found_ifunc(found, i) &&
+			 !is_go_wrapper(module->binary, found, symbol))
 			collect(collection, object, pattern, match);
 	}
 	return found->len;
