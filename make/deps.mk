@@ -19,6 +19,7 @@ DEBIAN_test = $(DEBIAN_deb) $(DEBIAN_static) libcmocka-dev python3-pytest g++ ll
 	chromium fonts-dejavu-core prometheus prometheus-node-exporter libjemalloc2 \
 	libtcmalloc-minimal4 strace man-db zsh bash-completion sudo procps xz-utils ca-certificates \
 	$(call unless_on_path,go,golang-go) $(call unless_on_path,rustc,rustc) \
+	$(call unless_on_path,ld.gold,binutils-gold) \
 	$(call unless_on_path,npm,npm)
 DEBIAN_lint = clang-format clang-tidy flake8 mypy shellcheck git libcmocka-dev python3-pytest \
 	libpython3-dev \
