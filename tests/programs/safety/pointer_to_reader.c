@@ -1,9 +1,10 @@
 // Functions that read return addresses are reached only through pointers.
-// build: $CC -D_GNU_SOURCE -DLEVEL=0 -fno-omit-frame-pointer $SRC -o prog
-// build: $CC -D_GNU_SOURCE -DLEVEL=1 -fno-omit-frame-pointer -Wno-frame-address $SRC -o prog2
+// build: $CC -DLEVEL=0 -fno-omit-frame-pointer $SRC -o prog
+// build: $CC -DLEVEL=1 -fno-omit-frame-pointer -Wno-frame-address $SRC -o prog2
 // trace: -f jumps,calls
 // expect: jumps calls 1
 // expect: calls calls 1
+#define _GNU_SOURCE
 #include "safety.h"
 
 #include <dlfcn.h>
