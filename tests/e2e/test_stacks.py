@@ -143,7 +143,8 @@ def test_go(build, flags):
     stacks = sample(build("stack_shapes.go", *flags))
     assert_always_under(stacks, "main.leaf", "runtime.goexit", "...", "main.work", "main.caller",
                         "main.leaf")
-    assert stacks.share(CUT) < 0.01, stacks
+    # Until the table is loaded, a walk cannot cross from the system stack to the goroutine's.
+    assert stacks.share(CUT) < 0.1, stacks
 
 
 @pytest.mark.guest
