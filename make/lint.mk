@@ -19,7 +19,7 @@ lint-tidy:
 TIDY = @echo clang-tidy $*; clang-tidy --quiet $* -- -fno-caret-diagnostics
 tidy/%: TIDY_FLAGS = -std=gnu11 $(WARNINGS) $(INCLUDES)
 tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
-tidy/tests/programs/%: TIDY_FLAGS = -std=gnu11
+tidy/tests/programs/%: TIDY_FLAGS = -std=gnu11 -w
 tidy/: ; @:
 tidy/%: % | $(GENERATED)
 	$(TIDY) $(TIDY_FLAGS)

@@ -120,7 +120,8 @@ def stacks(report: Report) -> None:
         "sqlite3": lambda: Workload(build("database.c", "database", "-lsqlite3"), count=20_000),
         "redis": lambda: Redis(50_000),
         "nginx": lambda: Nginx(1500),
-        "C++": lambda: Workload(build("words.cc", "words"), count=100_000),
+        # With DWARF btprof would name inlined functions, which perf is told not to: it is too slow.
+        "C++": lambda: Workload(build("words.cc", "words", "-g0"), count=100_000),
     }
     for title, start in starters.items():
         with start() as workload:
