@@ -40,6 +40,9 @@ static __always_inline __u64 watched_ids(struct shared_state *state, struct task
 	if (task->flags & (PF_KTHREAD | PF_EXITING))
 		return 0;
 	__u64 ids = task_ids(state, task);
+	/* Each of btprof's own switches would make a record that wakes it again. */
+	if (ids >> 32 == state->own_pid)
+		return 0;
 	return watch_all || *watched_word(ids) & watched_bit(ids) ? ids : 0;
 }
 

@@ -41,17 +41,27 @@ static void assert_taken_out(struct budget *budget, const uint32_t *functions, s
 
 static void the_hottest_go_until_the_rest_fit(void **state)
 {
-	budget_charge(*state, COOL, 7, PERIOD / 100);
+	budget_charge(*state, COOL, 7, PERIOD / 10000);
 	budget_charge(*state, WARM, 7, PERIOD / 5);
 	budget_charge(*state, HOT, 7, PERIOD / 2);
 	assert_taken_out(*state, (uint32_t[]){ HOT, WARM }, 2);
 	assert_taken_out(*state, NULL, 0);
 }
 
+static void probes_on_their_way_out_do_not_hide_the_rest(void **state)
+{
+	budget_charge(*state, HOT, 7, PERIOD / 2);
+	assert_taken_out(*state, (uint32_t[]){ HOT }, 1);
+	budget_cover(*state, HOT, false);
+	budget_charge(*state, HOT, 7, PERIOD * 0.45);
+	budget_charge(*state, WARM, 7, PERIOD / 40);
+	assert_taken_out(*state, (uint32_t[]){ WARM }, 1);
+}
+
 static void threads_within_the_limit_do_not_add_up_to_break_it(void **state)
 {
 	for (uint32_t tid = 1; tid <= 4; tid++)
-		budget_charge(*state, HOT, tid, PERIOD / 20);
+		budget_charge(*state, HOT, tid, PERIOD / 40);
 	assert_taken_out(*state, NULL, 0);
 }
 
@@ -65,17 +75,17 @@ static void more_threads_than_cpus_do(void **state)
 static void an_exempt_function_costs_the_others_nothing(void **state)
 {
 	budget_charge(*state, EXEMPT, 7, PERIOD / 2);
-	budget_charge(*state, COOL, 7, PERIOD / 100);
+	budget_charge(*state, COOL, 7, PERIOD / 1000);
 	assert_taken_out(*state, NULL, 0);
 }
 
 static void time_spent_waiting_for_a_cpu_is_not_the_threads(void **state)
 {
 	will_return(read_cpu_wait, 0);
-	budget_charge(*state, HOT, STARVED_THREAD, PERIOD / 20);
+	budget_charge(*state, HOT, STARVED_THREAD, PERIOD / 40);
 	assert_taken_out(*state, NULL, 0);
 	will_return(read_cpu_wait, PERIOD * 0.8);
-	budget_charge(*state, HOT, STARVED_THREAD, PERIOD / 20);
+	budget_charge(*state, HOT, STARVED_THREAD, PERIOD / 40);
 	assert_taken_out(*state, (uint32_t[]){ HOT }, 1);
 }
 
@@ -87,6 +97,7 @@ int main(void)
 		TEST(the_hottest_go_until_the_rest_fit),
 		TEST(threads_within_the_limit_do_not_add_up_to_break_it),
 		TEST(more_threads_than_cpus_do),
+		TEST(probes_on_their_way_out_do_not_hide_the_rest),
 		TEST(time_spent_waiting_for_a_cpu_is_not_the_threads),
 		TEST(an_exempt_function_costs_the_others_nothing),
 	};

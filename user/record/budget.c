@@ -7,6 +7,11 @@
 
 /* Once over, cut to this part of the limit, so that the next review does not cut again. */
 #define HEADROOM 0.7
+/*
+ * Calibration times a probe in a tight loop. Among a service's own work it finds cold caches and
+ * leaves them so, and its record has to be read: in all it costs about this many times as much.
+ */
+#define COLD_COST 2
 /* When probes seem to take all of a thread's time, the target still did this much work. */
 #define LEAST_USEFUL_SHARE 0.02
 
@@ -17,6 +22,7 @@ struct account {
 	uint64_t cost;
 	uint32_t function;
 	bool covered;
+	bool leaving; /* it was over the budget, and its probes may not be out yet */
 };
 
 struct budget {
@@ -25,7 +31,7 @@ struct budget {
 	cpu_wait_reader *read_cpu_wait;
 	GArray *accounts;	    /* by function */
 	struct id_map thread_costs; /* tid -> ns */
-	uint64_t total;
+	uint64_t total, leaving; /* the cost of covered functions, and of those on their way out */
 	struct busiest_thread {
 		uint32_t tid;
 		uint64_t cost, cpu_wait;
@@ -70,10 +76,14 @@ void budget_charge(struct budget *budget, uint32_t function, uint32_t tid, uint3
 	if (function >= budget->accounts->len || !cost)
 		return;
 	struct account *account = &g_array_index(budget->accounts, struct account, function);
-	if (!account->covered)
+	if (!account->covered && !account->leaving)
 		return;
-	account->cost += cost;
-	budget->total += cost;
+	if (account->covered) {
+		account->cost += cost;
+		budget->total += cost;
+	} else {
+		budget->leaving += cost;
+	}
 	uint32_t *thread = id_map_slot(&budget->thread_costs, tid);
 	*thread = MIN((uint64_t)*thread + cost, UINT32_MAX);
 	if (*thread > budget->busiest.cost)
@@ -99,9 +109,11 @@ static double busiest_share(const struct budget *budget, uint64_t elapsed)
 /* The busiest thread bounds a service with one hot thread; the total, one with many. */
 static double slowdown(const struct budget *budget, uint64_t elapsed)
 {
-	double share = MAX(busiest_share(budget, elapsed),
-			   (double)budget->total / budget->cpus / (double)elapsed);
-	return share / MAX(1 - share, LEAST_USEFUL_SHARE);
+	double all = (double)(budget->total + budget->leaving);
+	double share = COLD_COST *
+		       MAX(busiest_share(budget, elapsed), all / budget->cpus / (double)elapsed);
+	/* The time that leaving probes take is not the target's either. */
+	return share * (double)budget->total / MAX(all, 1) / MAX(1 - share, LEAST_USEFUL_SHARE);
 }
 
 GArray *budget_review(struct budget *budget, uint64_t elapsed)
@@ -124,10 +136,11 @@ GArray *budget_review(struct budget *budget, uint64_t elapsed)
 	for (guint i = 0; i < spent->len && left > allowed; i++) {
 		const struct account *account = &g_array_index(spent, struct account, i);
 		g_array_append_val(over, account->function);
+		g_array_index(budget->accounts, struct account, account->function).leaving = true;
 		left -= (double)account->cost;
 	}
 	id_map_clear(&budget->thread_costs);
-	budget->total = 0;
+	budget->total = budget->leaving = 0;
 	budget->busiest_before = budget->busiest;
 	budget->busiest = (struct busiest_thread){ 0 };
 	return over;

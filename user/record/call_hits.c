@@ -18,6 +18,12 @@ struct preamble {
 	char *arguments, *result;
 };
 
+struct call_site {
+	uint64_t return_address;
+	uint32_t image, generation; /* whose mappings named it */
+	uint32_t stack;
+};
+
 struct call_hits {
 	struct recording *recording;
 	const struct probe_table *table;
@@ -28,6 +34,7 @@ struct call_hits {
 	GHashTable *line_hits; /* location -> count */
 	uint64_t doubles_until;
 	struct id_map last_sites; /* tid -> site, while doubles are expected */
+	struct call_site recent_sites[1024];
 };
 
 static void preamble_destroy(gpointer data)
@@ -97,6 +104,22 @@ static bool is_double(struct call_hits *hits, const struct record *record,
 	       last->address == probe->address && last->is_return == probe->is_return;
 }
 
+static uint32_t call_site(struct call_hits *hits, const struct hit *hit, uint64_t return_address)
+{
+	struct image *image = hit->image;
+	struct call_site *recent = &hits->recent_sites[(id_map_mix(return_address) >> 32) %
+						       G_N_ELEMENTS(hits->recent_sites)];
+	if (recent->return_address == return_address && recent->image == image->serial &&
+	    recent->generation == image->generation)
+		return recent->stack;
+	uint32_t stack = frames_push_user(hits->recording->frames, 0, image, return_address - 1,
+					  hit->record->time);
+	if (hit->record->time > image->changed)
+		*recent = (struct call_site){ return_address, image->serial, image->generation,
+					      stack };
+	return stack;
+}
+
 static void enter(struct call_hits *hits, const struct hit *hit, const struct action *action,
 		  const struct preamble *preamble)
 {
@@ -115,8 +138,7 @@ static void enter(struct call_hits *hits, const struct hit *hit, const struct ac
 		entry.stack = preamble->stack;
 		entry.flags = ENTER_WHOLE_STACK;
 	} else if (entry.return_address && !action->count_only) {
-		entry.stack = frames_push_user(hits->recording->frames, 0, hit->image,
-					       entry.return_address - 1, hit->record->time);
+		entry.stack = call_site(hits, hit, entry.return_address);
 	}
 	pairing_enter(hits->recording->pairing, hit, &entry);
 }

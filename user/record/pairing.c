@@ -36,34 +36,42 @@ static uint32_t take_overhead(struct lane *lane)
 	return taken;
 }
 
+/* Field by field: building an event and copying it stalls the CPU, at every call. */
+static struct event *emit(struct pairing *pairing, const struct lane *lane,
+			  const struct open_call *call, uint8_t kind, uint8_t flags)
+{
+	struct event *event = recording_next(pairing->recording);
+	event->kind = kind;
+	event->flags = flags;
+	event->track = lane->track;
+	event->time = lane->time;
+	event->call.function = call->function;
+	event->call.stack = kind == EVENT_ENTER ? call->stack : 0;
+	return event;
+}
+
 static void emit_enter(struct pairing *pairing, struct lane *lane, const struct open_call *call,
 		       uint8_t flags)
 {
-	recording_emit(
-		pairing->recording,
-		(struct event){ EVENT_ENTER, flags, lane->track, lane->time,
-				.call = { call->function, call->stack, take_overhead(lane) } });
+	emit(pairing, lane, call, EVENT_ENTER, flags)->call.overhead = take_overhead(lane);
 }
 
 static void emit_exit(struct pairing *pairing, struct lane *lane, const struct open_call *call,
 		      enum exit_kind kind)
 {
+	struct event *event =
+		emit(pairing, lane, call, EVENT_EXIT, call->is_placeholder ? EXIT_UNKNOWN : kind);
 	/* The cost that has built up came after the moment at which an unseen end is placed. */
-	uint32_t overhead = kind == EXIT_UNKNOWN ? 0 : take_overhead(lane);
-	recording_emit(pairing->recording,
-		       (struct event){ EVENT_EXIT, call->is_placeholder ? EXIT_UNKNOWN : kind,
-				       lane->track, lane->time,
-				       .call = { call->function, 0, overhead } });
+	event->call.overhead = kind == EXIT_UNKNOWN ? 0 : take_overhead(lane);
 }
 
-static void push(struct pairing *pairing, struct lane *lane, struct open_call call)
+static struct open_call *push(struct lane *lane)
 {
 	if (lane->depth == lane->capacity) {
 		lane->capacity = MAX(2 * lane->capacity, 4);
 		lane->calls = g_renew(struct open_call, lane->calls, lane->capacity);
 	}
-	lane->calls[lane->depth++] = call;
-	emit_enter(pairing, lane, &call, call.enter_flags);
+	return &lane->calls[lane->depth++];
 }
 
 /* Ends calls, at the lane's present time, until depth are left. */
@@ -201,12 +209,13 @@ static bool is_tail_call(const struct open_call *caller, const struct entry *ent
 static void stand_in_for_lost(struct pairing *pairing, struct lane *lane)
 {
 	struct function lost = { .name = LOST_CALLS_NAME, .kind = FUNCTION_MARKER };
-	push(pairing, lane,
-	     (struct open_call){
-		     .frame = lane->lost_above,
-		     .function = catalog_add_function(pairing->recording->catalog, lost),
-		     .is_placeholder = true,
-	     });
+	struct open_call *call = push(lane);
+	*call = (struct open_call){
+		.frame = lane->lost_above,
+		.function = catalog_add_function(pairing->recording->catalog, lost),
+		.is_placeholder = true,
+	};
+	emit_enter(pairing, lane, call, call->enter_flags);
 	lane->lost_above = 0;
 }
 
@@ -229,18 +238,19 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 	advance(pairing, lane, hit->record->time);
 	if (G_UNLIKELY(lane->lost_above))
 		stand_in_for_lost(pairing, lane);
-	push(pairing, lane,
-	     (struct open_call){
-		     .frame = hit->frame,
-		     .token = hit->token,
-		     .return_address = entry->return_address,
-		     .function = entry->function,
-		     .stack = entry->stack,
-		     .enter_flags = entry->flags,
-		     .generation = entry->generation,
-		     .tail_calls = entry->tail_calls,
-		     .on_signal_stack = hit->on_signal_stack,
-	     });
+	struct open_call *call = push(lane);
+	*call = (struct open_call){
+		.frame = hit->frame,
+		.token = hit->token,
+		.return_address = entry->return_address,
+		.function = entry->function,
+		.stack = entry->stack,
+		.enter_flags = entry->flags,
+		.generation = entry->generation,
+		.tail_calls = entry->tail_calls,
+		.on_signal_stack = hit->on_signal_stack,
+	};
+	emit_enter(pairing, lane, call, call->enter_flags);
 	if (entry->arguments)
 		recording_emit_values(pairing->recording, lane->track, lane->time,
 				      entry->arguments);
@@ -362,9 +372,10 @@ static void forget_function(void *context, struct lane *lane)
 	lane->depth = first;
 	for (size_t i = first; i < depth; i++) {
 		struct open_call call = lane->calls[i];
-		call.enter_flags |= ENTER_CONTINUED;
-		if (call.function != sweep->function)
-			push(sweep->pairing, lane, call);
+		if (call.function == sweep->function)
+			continue;
+		lane->calls[lane->depth++] = call;
+		emit_enter(sweep->pairing, lane, &call, call.enter_flags | ENTER_CONTINUED);
 	}
 }
 

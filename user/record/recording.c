@@ -11,7 +11,8 @@ void recording_flush(struct recording *recording)
 void recording_emit_values(struct recording *recording, uint32_t track, uint64_t time,
 			   const char *text)
 {
-	const char *copy = g_string_chunk_insert(recording->batch_texts, text);
-	recording_emit(recording,
-		       (struct event){ EVENT_VALUES, 0, track, time, .values = { copy } });
+	struct event *event = recording_next(recording); /* first, as it may drop earlier texts */
+	*event =
+		(struct event){ EVENT_VALUES, 0, track, time,
+				.values = { g_string_chunk_insert(recording->batch_texts, text) } };
 }

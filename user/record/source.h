@@ -42,11 +42,17 @@ void recording_flush(struct recording *recording);
 void recording_emit_values(struct recording *recording, uint32_t track, uint64_t time,
 			   const char *text);
 
-static inline void recording_emit(struct recording *recording, struct event event)
+/* The place of the next event, to be filled before anything else is emitted. */
+static inline struct event *recording_next(struct recording *recording)
 {
-	recording->batch[recording->batched++] = event;
 	if (recording->batched == G_N_ELEMENTS(recording->batch))
 		recording_flush(recording);
+	return &recording->batch[recording->batched++];
+}
+
+static inline void recording_emit(struct recording *recording, struct event event)
+{
+	*recording_next(recording) = event;
 }
 
 /* All but .create and .destroy may be NULL. They are listed in the order in which they run. */
