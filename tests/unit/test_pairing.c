@@ -123,6 +123,22 @@ static void calls_nest_and_carry_the_cost_between_their_timestamps(void **state)
 	assert_int_equal(((struct fixture *)*state)->overhead, 5 * 100 - 70);
 }
 
+static void a_brief_call_is_all_probe_cost_unless_it_can_have_faulted(void **state)
+{
+	struct fixture *fixture = *state;
+	static const uint64_t overheads[] = { [BREVITY_STRAIGHT] = 100, [BREVITY_CERTAIN] = 1000 };
+	for (uint8_t brevity = BREVITY_STRAIGHT; brevity <= BREVITY_CERTAIN; brevity++) {
+		struct hit hit = at(fixture, 0x9000);
+		pairing_enter(fixture->recording.pairing, &hit,
+			      &(struct entry){ function_named(fixture, "a"), .brevity = brevity });
+		recording_flush(&fixture->recording);
+		fixture->overhead = 0;
+		leave(fixture, 0x9000);
+		recording_flush(&fixture->recording);
+		assert_int_equal(fixture->overhead, overheads[brevity]);
+	}
+}
+
 static void a_tail_callee_ends_its_caller(void **state)
 {
 	enter(*state, 0x9000, "A");
@@ -281,6 +297,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(calls_nest_and_carry_the_cost_between_their_timestamps),
+		TEST(a_brief_call_is_all_probe_cost_unless_it_can_have_faulted),
 		TEST(a_tail_callee_ends_its_caller),
 		TEST(a_frame_that_is_used_again_was_left),
 		TEST(unwinding_ends_only_the_frames_below),

@@ -172,6 +172,17 @@ static uint32_t arguments_wanted(struct planner_options options)
 	return options.first_argument_only ? REGISTER_BIT(FIRST_ARGUMENT) : ARGUMENT_REGISTERS;
 }
 
+static enum brevity brevity_of(const struct routine *routine)
+{
+	struct site exit;
+	if (find_entry(routine, (struct entry_rules){ .at_exit = true, .before_faults = true },
+		       &exit))
+		return BREVITY_CERTAIN;
+	return find_entry(routine, (struct entry_rules){ .at_exit = true }, &exit)
+		       ? BREVITY_STRAIGHT
+		       : BREVITY_UNKNOWN;
+}
+
 static void choose_method(struct planning *planning, struct function_plan *plan)
 {
 	struct routine *routine = planning->routine;
@@ -203,6 +214,7 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 	add_part_continuations(planning);
 	add_destructor_continuation(planning);
 	if (!hazard) {
+		plan->brevity = top.emulated ? BREVITY_UNKNOWN : brevity_of(routine);
 		plan->method = METHOD_URETPROBE;
 		plan->reason = routine_is_closed(routine) ? "it calls nothing that could unwind"
 							  : "nothing in the program unwinds it";

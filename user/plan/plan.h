@@ -86,6 +86,13 @@ enum return_method {
 	METHOD_NONE,	   /* cannot be probed at all; has no sites */
 };
 
+/* What its code shows of a function's own time. */
+enum brevity {
+	BREVITY_UNKNOWN,
+	BREVITY_STRAIGHT, /* a few instructions with no branch: nanoseconds, unless one faults */
+	BREVITY_CERTAIN,  /* the same, and none can fault */
+};
+
 /* One copy of a function's code. Clones and versions are several plans with one .source. */
 struct function_plan {
 	struct binary *binary;
@@ -96,9 +103,10 @@ struct function_plan {
 	bool named_in_full; /* matched by a pattern that is no glob */
 	bool tail_calls;    /* it may leave by a jump to another function */
 	enum return_method method;
-	const char *reason; /* why this method, for `btprof list` */
-	const char *note;   /* what the row must say, or NULL */
-	GArray *sites;	    /* struct site */
+	enum brevity brevity; /* set only where a single step lies between its two timestamps */
+	const char *reason;   /* why this method, for `btprof list` */
+	const char *note;     /* what the row must say, or NULL */
+	GArray *sites;	      /* struct site */
 };
 
 /* What the planner may know of a process. For a lone file: one object and no .read. */

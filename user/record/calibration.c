@@ -28,6 +28,7 @@ EMPTY_FUNCTION(calibration_unprobed, EMULATED_BODY);
 EMPTY_FUNCTION(calibration_emulated, EMULATED_BODY);
 EMPTY_FUNCTION(calibration_stepped, STEPPED_BODY);
 EMPTY_FUNCTION(calibration_returning, EMULATED_BODY);
+EMPTY_FUNCTION(calibration_stepped_returning, STEPPED_BODY);
 EMPTY_FUNCTION(calibration_quiet, EMULATED_BODY);
 
 /* Medians, in ns from the moment before a call. */
@@ -54,7 +55,7 @@ static bool probe_own(struct recording *recording, const struct bpf_program *pro
 		      bool is_return, uint64_t payload, void (*const *functions)(void),
 		      size_t count, GError **error)
 {
-	uint64_t offsets[3], payloads[3];
+	uint64_t offsets[4], payloads[4];
 	for (size_t i = 0; i < count; i++) {
 		offsets[i] = (uintptr_t)functions[i];
 		dl_iterate_phdr(to_file_offset, &offsets[i]);
@@ -114,35 +115,46 @@ static bool measure(struct rings *rings, void (*function)(void), size_t records,
 	return true;
 }
 
+/* What a uretprobe adds to an entry probe that costs trap, of which before precedes its timestamp.
+ */
+static struct return_cost return_cost(const struct timing *timing, int64_t bare, int64_t trap,
+				      int64_t before)
+{
+	int64_t between = timing->stamps[1] - timing->stamps[0];
+	return (struct return_cost){ MAX(between - (trap - before), 0),
+				     MAX(timing->end - bare - between - before, 0) };
+}
+
 static bool measure_costs(struct rings *rings, struct probe_costs *costs)
 {
-	struct timing bare, emulated, stepped, returning;
+	struct timing bare, emulated, stepped, returning, stepped_returning;
 	if (!measure(rings, calibration_unprobed, 0, &bare) ||
 	    !measure(rings, calibration_stepped, 1, &stepped) ||
+	    !measure(rings, calibration_stepped_returning, 2, &stepped_returning) ||
 	    !measure(rings, calibration_returning, 2, &returning) ||
 	    !measure(rings, calibration_emulated, 1, &emulated))
 		return false;
 	int64_t plain = MAX(emulated.end - bare.end, 0);
 	int64_t before = CLAMP(emulated.stamps[0] - bare.end, 0, plain);
-	int64_t uretprobe = MAX(returning.end - emulated.end, 0);
-	int64_t between = returning.stamps[1] - returning.stamps[0];
+	int64_t step = MAX(stepped.end - bare.end, plain);
 	*costs = (struct probe_costs){
 		.emulated = plain,
-		.stepped = MAX(stepped.end - bare.end, plain),
-		.uretprobe = uretprobe,
+		.stepped = step,
+		.uretprobe = MAX(returning.end - emulated.end, 0),
 		.before = before,
-		.before_uretprobe = CLAMP(between - (plain - before), 0, uretprobe),
+		.emulated_return = return_cost(&returning, bare.end, plain, before),
+		.stepped_return = return_cost(&stepped_returning, bare.end, step, before),
 	};
 	return true;
 }
 
 bool calibrate(struct recording *recording, const struct bpf_program *program, GError **error)
 {
-	void (*const functions[])(void) = { calibration_returning, calibration_emulated,
-					    calibration_stepped };
+	void (*const functions[])(void) = { calibration_returning, calibration_stepped_returning,
+					    calibration_emulated, calibration_stepped };
 	if (!probe_own(recording, program, false, NO_PROBE | CALL_IS_ENTRY, functions,
 		       G_N_ELEMENTS(functions), error) ||
-	    !probe_own(recording, program, true, NO_PROBE | CALL_IS_RETURN, functions, 1, error))
+	    !probe_own(recording, program, true, NO_PROBE | CALL_IS_RETURN, functions, 2, error))
 		return false;
 	struct shared_state *state = programs_state(recording->programs);
 	state->live = true;

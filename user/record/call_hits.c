@@ -130,6 +130,7 @@ static void enter(struct call_hits *hits, const struct hit *hit, const struct ac
 		.return_address = tail_called ? 0 : call->return_address,
 		.arguments = preamble->arguments,
 		.generation = CALL_GENERATION_OF(call->header.site),
+		.brevity = action->brevity,
 		.tail_called = tail_called,
 		.tail_calls = action->tail_calls,
 		.count_only = action->count_only,
@@ -180,8 +181,10 @@ static void set_costs(struct hit *hit, const struct probe *probe, const struct p
 {
 	uint32_t trap = probe->emulated ? costs->emulated : costs->stepped;
 	if (probe->is_return) {
-		hit->before = costs->before_uretprobe + (probe->armed_alone ? trap : 0);
-		hit->after = costs->uretprobe - costs->before_uretprobe;
+		const struct return_cost *cost =
+			probe->emulated ? &costs->emulated_return : &costs->stepped_return;
+		hit->before = cost->before + (probe->armed_alone ? trap : 0);
+		hit->after = cost->after;
 	} else {
 		hit->before = costs->before;
 		hit->after = trap - costs->before;

@@ -5,8 +5,9 @@
 
 struct open_call {
 	uint64_t frame, token, return_address;
+	uint64_t entered;
 	uint32_t function, stack;
-	uint8_t enter_flags, generation;
+	uint8_t enter_flags, generation, brevity;
 	bool tail_calls, on_signal_stack;
 	bool looping;	     /* its next entry hit is another round, not another call */
 	bool escaped;	     /* it jumped out: only the very next hit can show that it still runs */

@@ -235,6 +235,8 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 			pop_to(pairing, lane, depth_above(lane, hit->frame), EXIT_UNKNOWN);
 	}
 
+	if (lane->depth)
+		innermost(lane)->brevity = BREVITY_UNKNOWN; /* a signal handler runs inside it */
 	advance(pairing, lane, hit->record->time);
 	if (G_UNLIKELY(lane->lost_above))
 		stand_in_for_lost(pairing, lane);
@@ -247,6 +249,8 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 		.stack = entry->stack,
 		.enter_flags = entry->flags,
 		.generation = entry->generation,
+		.brevity = entry->brevity,
+		.entered = lane->time,
 		.tail_calls = entry->tail_calls,
 		.on_signal_stack = hit->on_signal_stack,
 	};
@@ -272,6 +276,20 @@ static size_t depth_outside_token(struct pairing *pairing, struct lane *lane, ui
 	return lane->depth;
 }
 
+/*
+ * A single step costs thousands of times more than a brief function does, and drifts by more than
+ * calibration can follow. But such a call is a measurement of the probes' cost in itself.
+ */
+static void take_brief_call_as_cost(struct pairing *pairing, struct lane *lane)
+{
+	const struct open_call *call = innermost(lane);
+	uint64_t measured = lane->time - call->entered;
+	if (call->brevity == BREVITY_STRAIGHT && measured > lane->overhead + lane->overhead / 8)
+		return;
+	pairing->overhead += measured - lane->overhead;
+	lane->overhead = measured;
+}
+
 void pairing_exit(struct pairing *pairing, const struct hit *hit, enum exit_kind kind,
 		  const char *result)
 {
@@ -279,6 +297,8 @@ void pairing_exit(struct pairing *pairing, const struct hit *hit, enum exit_kind
 	size_t depth = hit->token ? depth_outside_token(pairing, lane, hit->token)
 				  : depth_above(lane, hit->frame);
 	advance(pairing, lane, hit->record->time);
+	if (depth < lane->depth && innermost(lane)->brevity)
+		take_brief_call_as_cost(pairing, lane);
 	if (result && depth < lane->depth)
 		recording_emit_values(pairing->recording, lane->track, lane->time, result);
 	pop_to(pairing, lane, depth, kind);
@@ -374,6 +394,7 @@ static void forget_function(void *context, struct lane *lane)
 		struct open_call call = lane->calls[i];
 		if (call.function == sweep->function)
 			continue;
+		call.brevity = BREVITY_UNKNOWN;
 		lane->calls[lane->depth++] = call;
 		emit_enter(sweep->pairing, lane, &call, call.enter_flags | ENTER_CONTINUED);
 	}
@@ -404,9 +425,11 @@ static void take_up_again(void *context, struct lane *lane)
 {
 	const struct sweep *sweep = context;
 	advance(sweep->pairing, lane, sweep->time);
-	for (size_t i = 0; i < lane->depth; i++)
+	for (size_t i = 0; i < lane->depth; i++) {
+		lane->calls[i].brevity = BREVITY_UNKNOWN;
 		emit_enter(sweep->pairing, lane, &lane->calls[i],
 			   lane->calls[i].enter_flags | ENTER_CONTINUED);
+	}
 }
 
 void pairing_thread_held(struct pairing *pairing, uint32_t tid, uint64_t duration)

@@ -26,6 +26,7 @@ struct entry {
 	uint64_t return_address; /* or 0 */
 	const char *arguments;	 /* an EVENT_VALUES text, or NULL */
 	uint8_t generation;	 /* of the link that saw it */
+	uint8_t brevity;	 /* enum brevity */
 	bool tail_called;	 /* the frame's return is already pending in a uretprobe */
 	bool tail_calls;
 	bool count_only; /* no end will be seen */

@@ -81,6 +81,7 @@ static void add_action(struct probe *probe, const struct wanted_site *wanted)
 		.subject = wanted->subject,
 		.kind = site->kind,
 		.condition = site->condition,
+		.brevity = wanted->plan ? wanted->plan->brevity : BREVITY_UNKNOWN,
 		.tail_calls = wanted->plan && wanted->plan->tail_calls,
 		.count_only = wanted->plan && wanted->plan->method == METHOD_COUNT_ONLY,
 	};

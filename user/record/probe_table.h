@@ -7,7 +7,7 @@ struct action {
 	int32_t frame_offset;
 	uint32_t subject; /* the function of an entry or exit; the location of a SITE_HIT */
 	uint8_t kind;	  /* enum site_kind */
-	uint8_t condition;
+	uint8_t condition, brevity;
 	bool tail_calls, count_only;
 };
 

@@ -23,8 +23,12 @@ struct recording {
 	struct probe_costs {
 		/* Calibrated ns that one hit of a call probe adds. */
 		uint32_t emulated, stepped, uretprobe;
-		/* How much of a plain hit, and of a uretprobe's, comes before its timestamp. */
-		uint32_t before, before_uretprobe;
+		/* How much of a plain hit comes before its timestamp. */
+		uint32_t before;
+		/* A uretprobe's cost on each side of its timestamp, by how it was armed. */
+		struct return_cost {
+			uint32_t before, after;
+		} emulated_return, stepped_return;
 	} costs;
 
 	GError *failure; /* set it, if it is not yet, to end the run */
