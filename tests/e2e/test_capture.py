@@ -146,8 +146,9 @@ def test_a_call_takes_at_most_8_bytes(build):
     assert os.path.getsize("run.btprof") <= 8 * 100000
 
 
-def test_a_long_replay_shows_progress(live):
-    capture = (live / "run.btprof").read_bytes()
+def test_a_long_replay_shows_progress():
+    btprof("-o", "run.btprof", "--", "sleep", "3")  # many chunks of one size
+    capture = Path("run.btprof").read_bytes()
     with Background(BTPROF, "report", "-") as report:
         for start in range(0, len(capture), len(capture) // 30):
             report.process.stdin.write(capture[start:start + len(capture) // 30])
