@@ -203,3 +203,13 @@ def test_an_object_that_never_comes_is_reported(service):
 def test_a_crowd_of_threads_loses_nothing(build):
     btprof("-f", "work", "-o", "t.csv", "--", build("crowd.c"), 300, 3000, timeout=200)
     assert (Table("t.csv")["work"]["calls"], Table("t.csv")["work"]["note"]) == (900000, "")
+
+
+def test_a_new_library_can_throw_across_an_attached_callback(build):
+    with Service(build("late_throw_host.c"), build("late_throw.cc", "-shared", "-fPIC")) as host:
+        with Recording("-p", host.pid, "-f", "late_throw_host:callback",
+                       "-o", "t.csv") as recording:
+            host.send_line()
+            assert host.finish().stdout == "caught 1\n"
+            recording.stop(None)
+    assert counts("callback") == [1]

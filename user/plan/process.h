@@ -11,6 +11,7 @@ struct traits {
 	bool cleans_up; /* it has handlers that run when a thread is cancelled */
 	bool cancels;
 	bool cancels_anywhere;
+	bool loads_libraries;
 	bool prints_backtraces;
 	bool reads_return_addresses;
 	bool is_opaque;		  /* static and stripped: nothing shows what it holds */

@@ -119,6 +119,9 @@ static const char *callee_hazard(struct process *process, struct routine *routin
 		return "its thread can be cancelled";
 	if (traits->prints_backtraces)
 		return "the program reads its own stack";
+	if (module_traits(process->modules[0])->loads_libraries &&
+	    routine->flags & (ROUTINE_CALLS_UNKNOWN | ROUTINE_ESCAPES))
+		return "it can call a library that is yet to be loaded";
 	uint8_t reach = routine_reach(routine);
 	if (reach & REACH_ITSELF)
 		return "it is recursive";

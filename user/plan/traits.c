@@ -318,6 +318,7 @@ static void examine(struct module *module, struct traits *traits)
 				      uses_any(module, LONGJMP_FUNCTIONS);
 	traits->uses_signal_stack =
 		uses_any(module, "sigaltstack") && !only_reports_overflows(module);
+	traits->loads_libraries = uses_any(module, "dlopen dlmopen");
 	uint32_t flags = flags_of_all_functions(module);
 	traits->reads_return_addresses = flags & ROUTINE_USES_RETURN_ADDRESS;
 	traits->prints_backtraces =
@@ -350,6 +351,7 @@ const struct traits *process_traits(struct process *process)
 		all->unwinds |= one->unwinds;
 		all->cleans_up |= one->cleans_up && !module_is_runtime(module);
 		all->cancels |= one->cancels;
+
 		all->cancels_anywhere |= one->cancels_anywhere;
 		all->prints_backtraces |= one->prints_backtraces;
 		all->reads_return_addresses |= one->reads_return_addresses;
