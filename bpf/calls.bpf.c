@@ -66,7 +66,7 @@ static __always_inline void describe(struct call_record *record, struct pt_regs 
 		__u32 pending = task->utask->depth;
 		if (pending >= DEEP_URETPROBES)
 			flags |= CALL_DEEP;
-		if (pending && record->return_address == task->mm->uprobes_state.xol_area->vaddr)
+		if (pending && record->return_address == uretprobe_trampoline(task))
 			flags |= CALL_TAIL_CALLED;
 	}
 	record->header.flags = flags;

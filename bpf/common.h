@@ -2,6 +2,9 @@
  * What every program family uses: thread ids, the rings and the count of what did not fit.
  *
  * A uprobe program can be preempted. It must not use per-CPU scratch memory.
+ *
+ * Test a kernel pointer before following it. The verifier allows a load through NULL, but on arm64
+ * that takes a page fault, which can sleep, and under the scheduler's lock stops the machine.
  */
 #pragma once
 
@@ -44,7 +47,7 @@ static __always_inline struct shared_state *live_state(void)
 static __always_inline __u32 pid_number(struct shared_state *state, struct pid *pid)
 {
 	__u32 level = state->pid_level;
-	if (pid->level < level)
+	if (!pid || pid->level < level)
 		return 0;
 	struct upid *upid = (void *)pid + bpf_core_field_offset(pid->numbers) +
 			    (level * bpf_core_type_size(struct upid) & 0xfff);
@@ -78,6 +81,13 @@ static __always_inline __u64 probe_begin(struct shared_state *state, void *conte
 	*payload = cookie >> COOKIE_PAYLOAD_SHIFT;
 	return (ticket ? state->tickets[ticket] == ids >> 32 : state->own_pid != ids >> 32) ? ids
 											    : 0;
+}
+
+/* 0 until the task's process has hit a uprobe. */
+static __always_inline __u64 uretprobe_trampoline(struct task_struct *task)
+{
+	struct xol_area *area = task->mm->uprobes_state.xol_area;
+	return area ? area->vaddr : 0;
 }
 
 static __always_inline void *ring_of(struct shared_state *state, __u64 ids)

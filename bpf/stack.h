@@ -252,7 +252,7 @@ static __always_inline bool load_registers(struct task_struct *task, __u64 *regi
 /* Kernel threads have none, nor has a process late in its exit or in the middle of an exec. */
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
-	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) &&
+	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && task->mm &&
 	       ((struct mm_struct___stack *)task->mm)->start_code;
 }
 
@@ -281,7 +281,7 @@ static __always_inline bool walk_begin(struct walk *walk, struct task_struct *ta
 	state->interrupted = origin != STACK_AT_RETURN;
 	state->chained = state->diverted_count = 0;
 	walk->window_start = NO_WINDOW;
-	state->trampoline = task->mm->uprobes_state.xol_area->vaddr;
+	state->trampoline = uretprobe_trampoline(task);
 
 	struct walk_loop loop = { walk };
 	walk->next = state->trampoline ? (__u64)BPF_CORE_READ(task, utask, return_instances) : 0;
@@ -295,7 +295,7 @@ static __always_inline bool walk_begin(struct walk *walk, struct task_struct *ta
 static __always_inline bool leave_probe_page(struct unwind_state *state, struct task_struct *task)
 {
 	__u64 *pc = &state->registers[REGISTER_PC];
-	if (task->utask->active_uprobe) {
+	if (task->utask && task->utask->active_uprobe) {
 		*pc += task->utask->vaddr - task->utask->xol_vaddr;
 		return true;
 	}

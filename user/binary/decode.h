@@ -12,6 +12,7 @@
 #define NO_REGISTER 0xff
 
 #ifdef __x86_64__
+#define SHORTEST_INSTRUCTION 1
 #define STACK_POINTER 4
 #define FRAME_POINTER 5
 #define LINK_REGISTERS 0u
@@ -23,6 +24,7 @@
 /* Whether a switch adds its table's entry to the address of a case. */
 #define TABLES_COUNT_FROM_LABELS false
 #else
+#define SHORTEST_INSTRUCTION 4
 #define STACK_POINTER 31
 #define FRAME_POINTER 29
 #define LINK_REGISTER 30

@@ -120,7 +120,7 @@ static void find_blocks(struct hit_search *search)
 			search->block_of[number] = search->blocks->len;
 			block.last = number;
 			if (step->instruction.operation != OPERATION_NOP ||
-			    step->instruction.length == 1)
+			    step->instruction.length == SHORTEST_INSTRUCTION)
 				add_lines_of(search, &block, step);
 			number = step->next && !starts_block(body, body_step(body, step->next))
 					 ? step->next
