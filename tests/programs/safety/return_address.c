@@ -33,7 +33,8 @@ APART int jumps_there(void)
 
 APART int grandchild(void)
 {
-	return is_known(__builtin_return_address(1)) + 1;
+	// As __builtin_return_address(1), which is always 0 on arm64.
+	return is_known(((void ***)__builtin_frame_address(0))[0][1]) + 1;
 }
 
 APART int grandparent(void)
