@@ -1,7 +1,7 @@
 # Tests on other kernels and on arm64, in QEMU. The host is Debian 12 on x86-64, whose archive has
 # both kernels.
 DEBIAN_guests := qemu-system-x86 qemu-system-arm busybox-static cpio xz-utils \
-	gcc-aarch64-linux-gnu python3-pytest g++ sqlite3
+	gcc-aarch64-linux-gnu libc6-dev-arm64-cross python3-pytest g++ sqlite3
 DEBIAN_test-kernels = $(DEBIAN_guests) $(DEBIAN_test)
 
 KERNEL_6.1 := amd64 linux-image-cloud-amd64
