@@ -127,7 +127,7 @@ static void a_brief_call_is_all_probe_cost_unless_it_can_have_faulted(void **sta
 {
 	struct fixture *fixture = *state;
 	static const uint64_t overheads[] = { [BREVITY_STRAIGHT] = 100, [BREVITY_CERTAIN] = 1000 };
-	for (uint8_t brevity = BREVITY_STRAIGHT; brevity <= BREVITY_CERTAIN; brevity++) {
+	for (int brevity = BREVITY_STRAIGHT; brevity <= BREVITY_CERTAIN; brevity++) {
 		struct hit hit = at(fixture, 0x9000);
 		pairing_enter(fixture->recording.pairing, &hit,
 			      &(struct entry){ function_named(fixture, "a"), .brevity = brevity });
