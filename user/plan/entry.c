@@ -1,14 +1,29 @@
 #include "plan/routine.h"
-#include "plan/straight.h"
 
 #define LONGEST_RUN 40
 
-struct straight straight_begin(struct decoder *decoder, struct code code)
+/* Straight code: instructions that each run exactly once when the first of them does. */
+struct straight {
+	struct decoder *decoder;
+	struct code rest;
+	struct instruction instruction; /* the present one */
+	/* Since the start and before the present instruction: */
+	struct stack_state stack;
+	uint32_t written;
+	unsigned count;
+};
+
+static struct straight straight_begin(struct decoder *decoder, struct code code)
 {
 	return (struct straight){ decoder, code, .stack = { 0, OFFSET_UNKNOWN } };
 }
 
-bool straight_next(struct straight *straight)
+/*
+ * Moves to the next instruction, at first to the one at the start. False after a branch, a call or
+ * anything slow, and after so many instructions that their time would matter. It cannot know of
+ * jumps into the code from elsewhere.
+ */
+static bool straight_next(struct straight *straight)
 {
 	const struct instruction *last = &straight->instruction;
 	if (straight->count++) {
@@ -19,14 +34,6 @@ bool straight_next(struct straight *straight)
 		straight->rest = code_from(straight->rest, instruction_end(last));
 	}
 	return decode(straight->decoder, straight->rest, &straight->instruction);
-}
-
-bool straight_find_emulated(struct straight *straight)
-{
-	while (straight_next(straight))
-		if (straight->instruction.probing == PROBING_EMULATED)
-			return true;
-	return false;
 }
 
 /* Hand-written functions jump into each other: mempcpy skips the first line of memmove. */
