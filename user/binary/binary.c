@@ -4,7 +4,8 @@
 #include "binary/eh_frame.h"
 #include "binary/sorted.h"
 
-#include <fcntl.h>
+/* A descriptor that is never open, so that no path leads anywhere. */
+#define NO_ROOT INT_MAX
 
 static bool check_loadable(const struct elf_file *file, const char *path, GError **error)
 {
@@ -19,12 +20,7 @@ struct binary *binary_open(int fd, const char *path, struct file_access access, 
 	g_autoptr(Binary) binary = g_new0(struct binary, 1);
 	binary->path = g_strdup(path);
 	binary->strings = g_string_chunk_new(1 << 12);
-	binary->access.owner = access.owner;
-	binary->access.root = access.root < 0 ? -1 : fcntl(access.root, F_DUPFD_CLOEXEC, 0);
-	if (access.root >= 0 && binary->access.root < 0) {
-		fail_errno(error, "cannot read %s", path);
-		return NULL;
-	}
+	binary->access = access;
 	binary->file = elf_file_open(fd, path, error);
 	if (!binary->file || !check_loadable(binary->file, path, error))
 		return NULL;
@@ -43,9 +39,21 @@ void binary_close(struct binary *binary)
 	g_clear_pointer(&binary->imports, g_array_unref);
 	g_string_chunk_free(binary->strings);
 	elf_file_close(binary->file);
-	close_fd(&binary->access.root);
 	g_free(binary->path);
 	g_free(binary);
+}
+
+void binary_set_root(struct binary *binary, int root)
+{
+	binary->access.root = root;
+}
+
+void binary_retire(struct binary *binary)
+{
+	binary_set_root(binary, NO_ROOT);
+	elf_file_blank(binary->file);
+	if (binary->debug_files)
+		debug_files_blank(binary->debug_files);
 }
 
 const char *binary_keep(struct binary *binary, char *text)

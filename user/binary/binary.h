@@ -13,15 +13,21 @@
 
 /* Where the files that a binary names (debug links, sources) are sought, and with whose rights. */
 struct file_access {
-	int root; /* the process's root directory, or -1 for btprof's own; is duplicated */
+	int root;	    /* the process's root directory, or -1 for btprof's own */
 	struct owner owner; /* the process's user */
 };
 
 struct binary;
 
-/* Duplicates fd. Fails, naming path and cause, unless it is 64-bit ELF for this machine. */
+/*
+ * Fails, naming path and cause, unless it is 64-bit ELF for this machine. fd may be closed at once;
+ * access.root must stay open for as long as it is the binary's root.
+ */
 struct binary *binary_open(int fd, const char *path, struct file_access access, GError **error);
 void binary_close(struct binary *binary);
+void binary_set_root(struct binary *binary, int root);
+/* Lets go of its root and files. Pointers into them stay valid, and read as zeros. */
+void binary_retire(struct binary *binary);
 typedef struct binary Binary;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_close)
 

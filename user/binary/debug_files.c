@@ -16,7 +16,7 @@
 
 /* Where a debug file was found: the paths that it holds are sought from there. */
 struct origin {
-	struct file_access access;
+	bool in_own_root; /* btprof's, and not the binary's */
 	const char *path;
 };
 
@@ -95,26 +95,27 @@ static int download(const struct binary *binary, struct reader id)
 	return fd;
 }
 
-static struct elf_file *try_path(struct binary *binary, struct file_access access, const char *path,
+static struct elf_file *try_path(struct binary *binary, bool in_own_root, const char *path,
 				 const struct identity *wanted)
 {
+	struct file_access access = in_own_root ? file_access_invoking() : binary->access;
 	struct elf_file *file = accept_file(file_access_open(access, path), wanted);
 	if (file)
 		binary->debug_files->origin =
-			(struct origin){ access, binary_keep(binary, g_strdup(path)) };
+			(struct origin){ in_own_root, binary_keep(binary, g_strdup(path)) };
 	return file;
 }
 
 static struct elf_file *seek(struct binary *binary, GPtrArray *paths, const struct identity *wanted)
 {
-	struct file_access access = binary->debug_files->origin.access;
+	bool in_own_root = binary->debug_files->origin.in_own_root;
 	g_autofree char *id_path =
 		is_build_id(&wanted->build_id) ? build_id_path(wanted->build_id) : NULL;
-	struct elf_file *file = id_path ? try_path(binary, access, id_path, wanted) : NULL;
+	struct elf_file *file = id_path ? try_path(binary, in_own_root, id_path, wanted) : NULL;
 	for (guint i = 0; !file && i < paths->len; i++)
-		file = try_path(binary, access, paths->pdata[i], wanted);
+		file = try_path(binary, in_own_root, paths->pdata[i], wanted);
 	if (!file && id_path)
-		file = try_path(binary, file_access_invoking(), id_path, wanted);
+		file = try_path(binary, true, id_path, wanted);
 	return file || !id_path ? file : accept_file(download(binary, wanted->build_id), wanted);
 }
 
@@ -137,7 +138,7 @@ static struct debug_files *debug_files(struct binary *binary)
 {
 	if (!binary->debug_files) {
 		binary->debug_files = g_new0(struct debug_files, 1);
-		binary->debug_files->origin = (struct origin){ binary->access, binary->path };
+		binary->debug_files->origin = (struct origin){ .path = binary->path };
 	}
 	return binary->debug_files;
 }
@@ -197,6 +198,13 @@ struct elf_file *debug_file_embedded(struct binary *binary)
 	if (fd >= 0 && unpack_xz(packed, fd))
 		files->embedded = elf_file_open(fd, "", NULL);
 	return files->embedded;
+}
+
+void debug_files_blank(const struct debug_files *files)
+{
+	elf_file_blank(files->separate);
+	elf_file_blank(files->embedded);
+	elf_file_blank(files->shared);
 }
 
 void debug_files_destroy(struct debug_files *files)

@@ -131,6 +131,12 @@ void elf_file_release(const struct elf_file *file)
 	madvise(file->bytes, MIN(file->header.e_shoff, file->size) / page * page, MADV_DONTNEED);
 }
 
+void elf_file_blank(const struct elf_file *file)
+{
+	if (file)
+		map_zeros(file->bytes, file->size, MAP_FIXED);
+}
+
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
 {
 	size_t names;

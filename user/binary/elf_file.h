@@ -25,6 +25,8 @@ struct elf_file *elf_file_open(int fd, const char *path, GError **error);
 void elf_file_close(struct elf_file *file);
 /* Stops counting as ours the pages that have been read, such as those of packed sections. */
 void elf_file_release(const struct elf_file *file);
+/* Lets go of the file, whose bytes read as zeros from then on. file may be NULL. */
+void elf_file_blank(const struct elf_file *file);
 
 /* The first section of that name or type that has contents, or NULL. file may be NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);

@@ -26,6 +26,7 @@ const char *binary_stub_target(struct binary *binary, uint64_t address);
 struct elf_file *debug_file_separate(struct binary *binary);
 struct elf_file *debug_file_embedded(struct binary *binary);
 struct elf_file *debug_file_shared(struct binary *binary, const struct elf_file *dwarf_file);
+void debug_files_blank(const struct debug_files *files);
 void debug_files_destroy(struct debug_files *files);
 
 /* The symbol that names the source function of a clone, .cold part or alias. */

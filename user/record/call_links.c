@@ -61,6 +61,9 @@ static bool attach(struct link *link, struct image *image, const struct call_lin
 		.payloads = payloads,
 		.refused = refused,
 	};
+	/* Probes for every process may be changed while none maps the file. */
+	if (!image)
+		object_pin(request.object);
 	link->set = probes_attach(linker->recording->probes, &request, error);
 	for (size_t i = 0; i < count; i++)
 		if (refused[i])

@@ -389,7 +389,11 @@ void census_forget(struct census *census, uint64_t time)
 	}
 	GHashTableIter iterator;
 	g_hash_table_iter_init(&iterator, census->by_pid);
-	for (void *process; g_hash_table_iter_next(&iterator, NULL, &process);)
-		process_forget(process, time);
+	for (void *latest; g_hash_table_iter_next(&iterator, NULL, &latest);) {
+		process_forget(latest, time);
+		for (const struct process *process = latest; process; process = process->earlier)
+			process_mark(process, census->objects, time);
+	}
+	objects_sweep(census->objects, time);
 	thread_names_forget(census->names, time);
 }

@@ -204,6 +204,18 @@ void process_forget(struct process *process, uint64_t time)
 		g_array_remove_range(process->unmapped, 0, count);
 }
 
+void process_mark(const struct process *process, struct objects *objects, uint64_t time)
+{
+	const struct image *image = &process->image;
+	objects_mark_root(objects, image->access.root, time);
+	object_mark(image->executable, time);
+	for (size_t i = 0; i < image->mappings->len; i++)
+		object_mark(mapping_number(image, i)->object, time);
+	for (size_t i = 0; i < process->unmapped->len; i++)
+		object_mark(g_array_index(process->unmapped, struct unmapped, i).mapping.object,
+			    time);
+}
+
 bool mapping_bias(const struct mapping *mapping, struct binary *binary, uint64_t *bias)
 {
 	/* A mapping begins on a page, which may belong to the segment before the code as well. */

@@ -37,6 +37,8 @@ bool process_scan_code(struct process *process, struct objects *objects);
 /* Reads the user, root and namespace, which stay as they were if the process has gone. */
 void process_scan_identity(struct process *process, struct objects *objects);
 void process_forget(struct process *process, uint64_t time);
+/* Marks the files and the root that its records may refer to, for objects_sweep(). */
+void process_mark(const struct process *process, struct objects *objects, uint64_t time);
 
 /* Address in the process minus address in the file. False if the mapping is not of its code. */
 bool mapping_bias(const struct mapping *mapping, struct binary *binary, uint64_t *bias);

@@ -1,6 +1,7 @@
 #include "target/objects.h"
 
 #include "base/system.h"
+#include "binary/file_access.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -14,6 +15,15 @@
 
 #define VDSO "[vdso]"
 #define DELETED " (deleted)"
+/* A few files stay open for a while after their last use: most are soon run again, or deleted. */
+#define MOST_IDLE_FILES 32
+#define LONGEST_IDLE (3 * SECOND)
+
+struct root {
+	int fd;
+	uint64_t marked;
+	GHashTable *files; /* the set of open or parsed ones that seek their debug files here */
+};
 
 struct file {
 	struct object object;
@@ -23,13 +33,17 @@ struct file {
 	struct file_access access;
 	struct binary *binary;
 	GError *failure;
+	uint64_t marked;
+	bool pinned, retired;
 };
 
 struct objects {
 	GPtrArray *files;
+	GPtrArray *open;	/* those that a sweep may close, in the order of their opening */
 	GHashTable *by_content; /* content_key() to file */
 	GHashTable *by_region;	/* region_key() to file: all that is left once a process has gone */
-	GHashTable *roots;	/* root_key() to fd */
+	GHashTable *roots;	/* root_key() to root */
+	GHashTable *root_by_fd;
 	struct file *vdso;
 };
 
@@ -43,10 +57,26 @@ static void file_destroy(void *data)
 	g_free(file);
 }
 
-static void close_root(void *data)
+static void root_destroy(void *data)
 {
-	int fd = GPOINTER_TO_INT(data);
-	close_fd(&fd);
+	struct root *root = data;
+	close_fd(&root->fd);
+	g_hash_table_unref(root->files);
+	g_free(root);
+}
+
+static struct root *add_root(struct objects *objects, const char *key, int fd)
+{
+	struct root *root = g_new(struct root, 1);
+	*root = (struct root){ fd, .files = g_hash_table_new(NULL, NULL) };
+	g_hash_table_insert(objects->roots, g_strdup(key), root);
+	g_hash_table_insert(objects->root_by_fd, GINT_TO_POINTER(fd), root);
+	return root;
+}
+
+static struct root *root_of(const struct objects *objects, int fd)
+{
+	return g_hash_table_lookup(objects->root_by_fd, GINT_TO_POINTER(fd));
 }
 
 static char *root_key(int directory, const char *path)
@@ -61,20 +91,23 @@ struct objects *objects_create(void)
 {
 	struct objects *objects = g_new0(struct objects, 1);
 	objects->files = g_ptr_array_new_with_free_func(file_destroy);
+	objects->open = g_ptr_array_new();
 	objects->by_content = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	objects->by_region = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	objects->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_root);
-	char *own_root = root_key(AT_FDCWD, "/");
-	if (own_root)
-		g_hash_table_insert(objects->roots, own_root, GINT_TO_POINTER(-1));
+	objects->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, root_destroy);
+	objects->root_by_fd = g_hash_table_new(NULL, NULL);
+	g_autofree char *own_root = root_key(AT_FDCWD, "/");
+	add_root(objects, own_root ? own_root : "", -1);
 	return objects;
 }
 
 void objects_destroy(struct objects *objects)
 {
+	g_hash_table_unref(objects->root_by_fd);
 	g_hash_table_unref(objects->roots);
 	g_hash_table_unref(objects->by_region);
 	g_hash_table_unref(objects->by_content);
+	g_ptr_array_unref(objects->open);
 	g_ptr_array_unref(objects->files);
 	g_free(objects);
 }
@@ -85,10 +118,8 @@ bool objects_find_root(struct objects *objects, uint32_t tid, int *root)
 	g_autofree char *key = fd < 0 ? NULL : root_key(fd, "");
 	if (!key)
 		return false;
-	if (!g_hash_table_contains(objects->roots, key))
-		g_hash_table_insert(objects->roots, g_strdup(key),
-				    GINT_TO_POINTER(g_steal_fd(&fd)));
-	*root = GPOINTER_TO_INT(g_hash_table_lookup(objects->roots, key));
+	const struct root *known = g_hash_table_lookup(objects->roots, key);
+	*root = (known ? known : add_root(objects, key, g_steal_fd(&fd)))->fd;
 	return true;
 }
 
@@ -107,7 +138,7 @@ static struct file *add_file(struct objects *objects, const struct image *image,
 	file->object.id = objects->files->len;
 	file->object.path = g_strndup(path, undeleted_length(path));
 	file->fd = fd;
-	file->access = image->access;
+	file->access = file_access_invoking();
 	if (fd < 0)
 		fail(&file->failure, "cannot open %s as process %u maps it: %s", file->object.path,
 		     image->pid, g_strerror(cause));
@@ -180,6 +211,19 @@ static int locate_by_path(int root, const struct region *region)
 	return -1;
 }
 
+static void take_descriptor(struct objects *objects, struct file *file, int fd,
+			    struct file_access access)
+{
+	file->fd = fd;
+	g_ptr_array_add(objects->open, file);
+	if (file->binary)
+		return;
+	file->access = access;
+	g_hash_table_add(root_of(objects, access.root)->files, file);
+	if (pread(fd, &file->elf_class, 1, EI_CLASS) != 1)
+		file->elf_class = ELFCLASSNONE;
+}
+
 static struct file *open_file(struct objects *objects, const struct image *image,
 			      const struct region *region)
 {
@@ -195,17 +239,18 @@ static struct file *open_file(struct objects *objects, const struct image *image
 	}
 	g_autofree char *key = content_key(&stat);
 	struct file *file = g_hash_table_lookup(objects->by_content, key);
-	if (file)
+	if (file && file->fd >= 0)
 		return file;
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", place);
 	int fd = open(link, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return NULL;
-	file = add_file(objects, image, region->path, fd);
-	file->stat = stat;
-	if (pread(file->fd, &file->elf_class, 1, EI_CLASS) != 1)
-		file->elf_class = ELFCLASSNONE;
-	g_hash_table_insert(objects->by_content, g_steal_pointer(&key), file);
+	if (!file) {
+		file = add_file(objects, image, region->path, fd);
+		file->stat = stat;
+		g_hash_table_insert(objects->by_content, g_steal_pointer(&key), file);
+	}
+	take_descriptor(objects, file, fd, image->access);
 	return file;
 }
 
@@ -214,6 +259,11 @@ static bool is_anonymous(const struct region *region)
 	return !region->inode || region->path[0] != '/' ||
 	       g_str_has_prefix(region->path, "/dev/zero") ||
 	       g_str_has_prefix(region->path, "/anon_hugepage");
+}
+
+static bool is_parsed(const struct file *file)
+{
+	return file->binary && !file->retired;
 }
 
 struct object *objects_find(struct objects *objects, const struct image *image,
@@ -230,10 +280,97 @@ struct object *objects_find(struct objects *objects, const struct image *image,
 	struct file *file = open_file(objects, image, region);
 	if (!file)
 		file = g_hash_table_lookup(objects->by_region, key);
-	if (!file)
+	if (!file || (file->fd < 0 && !file->failure && !is_parsed(file)))
 		file = add_file(objects, image, region->path, -1);
 	g_hash_table_insert(objects->by_region, key, file);
 	return &file->object;
+}
+
+void object_mark(struct object *object, uint64_t time)
+{
+	if (object)
+		((struct file *)object)->marked = time;
+}
+
+void objects_mark_root(struct objects *objects, int root, uint64_t time)
+{
+	root_of(objects, root)->marked = time;
+}
+
+void object_pin(struct object *object)
+{
+	((struct file *)object)->pinned = true;
+}
+
+/* For a file that no process can map again. */
+static void retire(struct objects *objects, struct file *file)
+{
+	g_autofree char *key = content_key(&file->stat);
+	g_hash_table_remove(objects->by_content, key);
+	file->retired = true;
+	if (file->binary)
+		binary_retire(file->binary);
+}
+
+/* What has been parsed is kept for the next process that maps the file. */
+static void close_file(struct objects *objects, struct file *file)
+{
+	struct stat now;
+	if (!fstat(file->fd, &now) && !now.st_nlink)
+		retire(objects, file);
+	if (!is_parsed(file))
+		g_hash_table_remove(root_of(objects, file->access.root)->files, file);
+	close_fd(&file->fd);
+}
+
+static void close_idle_files(struct objects *objects, uint64_t time)
+{
+	size_t idle = 0;
+	for (guint i = objects->open->len; i--;) {
+		struct file *file = objects->open->pdata[i];
+		if (file->marked == time || file->pinned)
+			continue;
+		if (++idle > MOST_IDLE_FILES || time > file->marked + LONGEST_IDLE)
+			close_file(objects, g_ptr_array_remove_index(objects->open, i));
+	}
+}
+
+/* Returns whether the file no longer needs its root, in which no process lives any more. */
+static gboolean leave_root(void *key, void *value, void *objects)
+{
+	struct file *file = key;
+	if (!file->pinned && object_is_at(&file->object, file->object.path)) {
+		file->access.root = -1;
+		if (file->binary)
+			binary_set_root(file->binary, -1);
+		return true;
+	}
+	if (file->fd < 0)
+		retire(objects, file);
+	return file->fd < 0;
+}
+
+/* An open root would keep an ended container's file systems busy. */
+static void close_unused_roots(struct objects *objects, uint64_t time)
+{
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, objects->roots);
+	for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+		const struct root *root = value;
+		if (root->marked == time || root->fd < 0)
+			continue;
+		g_hash_table_foreach_remove(root->files, leave_root, objects);
+		if (g_hash_table_size(root->files))
+			continue;
+		g_hash_table_remove(objects->root_by_fd, GINT_TO_POINTER(root->fd));
+		g_hash_table_iter_remove(&each);
+	}
+}
+
+void objects_sweep(struct objects *objects, uint64_t time)
+{
+	close_idle_files(objects, time);
+	close_unused_roots(objects, time);
 }
 
 bool object_is_vdso(const struct object *object)

@@ -13,6 +13,11 @@ struct object *objects_find(struct objects *objects, const struct image *image,
 /* The task's root, for struct file_access. False if the task has gone. objects owns the fd. */
 bool objects_find_root(struct objects *objects, uint32_t tid, int *root);
 
+/* After every file and root that is in use has been marked, a sweep closes the others. */
+void object_mark(struct object *object, uint64_t time);
+void objects_mark_root(struct objects *objects, int root, uint64_t time);
+void objects_sweep(struct objects *objects, uint64_t time);
+
 bool object_is_vdso(const struct object *object);
 bool object_is_32_bit(const struct object *object);
 bool object_has_inode(const struct object *object, uint64_t inode);

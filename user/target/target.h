@@ -31,8 +31,10 @@ struct object {
 	const char *path; /* as the process sees it */
 };
 
-/* The file, even if since deleted or replaced, or -1. Owned by the object. */
+/* The file, even if since deleted or replaced, or -1. Open for as long as an image maps it. */
 int object_fd(struct object *object);
+/* Keeps it open to the end. */
+void object_pin(struct object *object);
 /* Parsed on first use. NULL, with the cause, if it cannot be read or is no ELF for this machine. */
 struct binary *object_binary(struct object *object, GError **error);
 

@@ -1,0 +1,119 @@
+"""Damaged files and scarce resources end in a right result or a clear error, and harm no target."""
+import os
+import random
+import resource
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import BTPROF, Recording, Table, btprof, checked, run, wait_until
+from puppet import Puppet, cgroup, move
+
+MEMORY_CAP = 2 << 30
+
+
+@pytest.fixture
+def program(build):
+    return build("puppet.c")
+
+
+def limit(kind, value):
+    return lambda: resource.setrlimit(kind, (value, value))
+
+
+def held_by(pid):
+    """The names of all that a process has open or mapped."""
+    return run("ls", "-l", f"/proc/{pid}/fd").stdout + Path(f"/proc/{pid}/maps").read_text()
+
+
+def test_more_programs_than_file_descriptors(program):
+    copies = [shutil.copy(program, f"copy-{number}") for number in range(250)]
+    script = 'for round in 1 2; do for copy; do ./$copy "call 3"; sleep 0.005; done; done'
+    btprof("-f", "work", "-F", 0, "-o", "out.csv", "--", "sh", "-c", script, "sh", *copies,
+           preexec_fn=limit(resource.RLIMIT_NOFILE, 200))
+    assert Table("out.csv").total("work", "calls") == 2 * 250 * 3
+
+
+def test_deleted_program_is_let_go(program):
+    with cgroup() as service, Recording("--cgroup", service, "-o", "out.csv") as recording:
+        with Puppet(shutil.copy(program, "./short-lived")) as puppet:
+            move(puppet.pid, service)
+            puppet.do("spin 200")
+            wait_until(lambda: "short-lived" in held_by(recording.pid))
+        os.remove("short-lived")
+        wait_until(lambda: "short-lived" not in held_by(recording.pid))
+        recording.stop()
+    assert Table("out.csv")["spin"]["samples"] > 0
+
+
+def test_ended_container_is_let_go(program):
+    os.mkdir("volume")
+    script = f"""echo $$ >$0/cgroup.procs && mount -t tmpfs none volume &&
+                 cp {program} volume/contained && volume/contained 'spin 200' && sleep 4"""
+    with cgroup() as service, Recording("--cgroup", service, "-o", "out.csv") as recording:
+        checked("unshare", "--mount", "sh", "-c", script, service)
+        assert "contained" in held_by(recording.pid)
+        wait_until(lambda: "contained" not in held_by(recording.pid))
+        wait_until(lambda: " -> /\n" not in held_by(recording.pid))
+        recording.stop()
+    assert Table("out.csv")["spin"]["samples"] > 0
+
+
+def damaged(data, seed, start=0):
+    """Cuts the bytes, or overwrites some, at or after start."""
+    chance = random.Random(seed)
+    if seed % 4 == 0:
+        return data[:chance.randrange(start, len(data))]
+    data = bytearray(data)
+    for _ in range(chance.choice((1, 10, 200))):
+        data[chance.randrange(start, len(data))] = chance.choice((0, 255, chance.randrange(256)))
+    return data
+
+
+def assert_result_or_clear_error(*arguments):
+    done = run(BTPROF, *arguments, preexec_fn=limit(resource.RLIMIT_AS, MEMORY_CAP), timeout=20)
+    assert done.returncode in (0, 1), done.stderr
+    assert done.returncode == 0 or done.stderr.splitlines()[-1].startswith("btprof: ")
+    return done
+
+
+def test_damaged_elf_file_is_listed_or_refused(program):
+    statuses = set()
+    for seed in range(120):
+        Path("damaged").write_bytes(damaged(program.read_bytes(), seed))
+        statuses.add(assert_result_or_clear_error("list", "damaged").returncode)
+    assert statuses == {0, 1}
+
+
+def end_of_segments(elf):
+    table, = struct.unpack_from("<Q", elf, 32)
+    count, = struct.unpack_from("<H", elf, 56)
+    segments = struct.iter_unpack("<8xQ16xQ16x", elf[table:table + 56 * count])
+    return max(offset + size for offset, size in segments)
+
+
+def test_program_with_damaged_debug_information_is_counted(program):
+    """The symbol table is left alone: the kernel cannot tell a wrong address from a right one."""
+    elf = program.read_bytes()
+    symbols = int(next(line for line in checked("readelf", "-SW", program).stdout.splitlines()
+                       if " .symtab " in line).partition("SYMTAB")[2].split()[1], 16)
+    for seed in (1, 2, 3, 5, 6, 7, 9, 10, 11):
+        copy = Path(f"damaged-{seed}").resolve()
+        copy.write_bytes(damaged(elf[:symbols], seed, end_of_segments(elf)) + elf[symbols:])
+        copy.chmod(0o755)
+        done = btprof("-f", "work", "--args", "--stacks", "-o", "out.csv", "-o", "out.html", "--",
+                      copy, "call 7", "spin 20", preexec_fn=limit(resource.RLIMIT_AS, MEMORY_CAP))
+        assert done.stdout.startswith("0\n0\n")
+        assert sum(row["calls"] or 0 for row in Table("out.csv").rows) == 7
+
+
+def test_damaged_capture_never_gives_more_than_was_recorded(program):
+    btprof("-f", "work", "-o", "run.btprof", "--", program, "call 5000", "spin 300", "call 5000")
+    capture = Path("run.btprof").read_bytes()
+    for seed in range(60):
+        Path("damaged.btprof").write_bytes(damaged(capture, seed))
+        done = assert_result_or_clear_error("report", "damaged.btprof", "-o", "out.csv")
+        if done.returncode == 0 and (calls := Table("out.csv").total("work", "calls")) != 10000:
+            assert calls < 10000 and ("cut short" in done.stderr or "damaged" in done.stderr)
