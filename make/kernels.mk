@@ -41,7 +41,7 @@ test-kernel-arm64: arm64 guests
 	$(call guest_pytest,arm64,arm64)
 
 test-kernel-6.1: $(BUILD)/btprof guests
-	$(call guest_pytest,6.1,guest)
+	$(call guest_pytest,6.1,arm64)
 
 test-kernel-6.12: $(BUILD)/btprof guests
-	$(call guest_pytest,6.12$(COMMA)preempt=full,guest)
+	$(call guest_pytest,6.12$(COMMA)preempt=full,arm64)

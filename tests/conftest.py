@@ -1,5 +1,6 @@
 """Rules for every pytest run: the tools of `make deps` are on PATH, and a skip fails."""
 import os
+import zlib
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,21 @@ os.environ["PATH"] += f":/usr/sbin:/sbin:{TOOLS}/node/node_modules/.bin:{TOOLS}/
 # Under `sudo make test`, btprof would run commands as a user who cannot enter the tests' folders.
 for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
     os.environ.pop(name, None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--half", type=int, choices=[1, 2],
+                     help="run only this half of the tests marked either_kernel")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_ours(item):
+        return (not item.get_closest_marker("either_kernel")
+                or zlib.crc32(item.nodeid.encode()) % 2 + 1 == config.option.half)
+
+    if config.option.half:
+        config.hook.pytest_deselected(items=[item for item in items if not is_ours(item)])
+        items[:] = filter(is_ours, items)
 
 
 def fail_if_skipped(report):

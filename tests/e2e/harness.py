@@ -3,9 +3,13 @@ import csv
 import io
 import os
 import select
+import shlex
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
+import tty
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,17 +34,39 @@ def btprof(*arguments, **options):
     return checked(BTPROF, *arguments, **options)
 
 
+def on_host(*command, cwd="."):
+    """Runs a slow tool that reads only the checkout and what is installed, and writes to cwd.
+
+    An x86 guest hands it to the host, which runs it at full speed: see tests/kernels/guest.
+    """
+    if "BTPROF_TEST_HOST" not in os.environ:
+        return checked(*command, cwd=cwd, timeout=300)
+    with tempfile.TemporaryDirectory(dir="/run/job") as name:
+        errand = Path(name)
+        (errand / "command").write_text(shlex.join(map(str, command)))
+        with open(os.environ["BTPROF_TEST_HOST"], "r+b", buffering=0) as line:
+            tty.setraw(line)
+            line.write(f"{errand.name}\n".encode())
+            status = int(line.readline())
+        out, err = ((errand / stream).read_text() for stream in ("stdout", "stderr"))
+        assert status == 0, f"{command} exited with {status}:\n{err}"
+        for made in (errand / "made").iterdir():
+            shutil.move(made, Path(cwd, made.name))
+    return subprocess.CompletedProcess(command, status, out, err)
+
+
 def compile_program(source, output, *flags, compiler=None):
     """Builds a file of tests/programs, at -O2 -g unless flags say otherwise."""
-    source = PROGRAMS / source
+    source, output = PROGRAMS / source, Path(output)
     if source.suffix == ".go":
-        checked("go", "build", *flags, "-o", output, source, timeout=300)
+        command = ["go", "build", *flags, "-o", output.name, source]
     elif source.suffix == ".rs":
-        checked("rustc", "-O", "-g", *flags, "-o", output, source, timeout=300)
+        command = ["rustc", "-O", "-g", *flags, "-o", output.name, source]
     else:
         compiler = compiler or ("g++" if source.suffix == ".cc" else "gcc")
-        checked(compiler, "-O2", "-g", "-pthread", "-o", output, source, *flags, timeout=300)
-    return Path(output)
+        command = [compiler, "-O2", "-g", "-pthread", "-o", output.name, source, *flags]
+    on_host(*command, cwd=output.parent)
+    return output
 
 
 class Table:

@@ -20,7 +20,8 @@ def on(*versions):
     """Runs a test with Debian's stripped python3 and with these from conda-forge."""
     return pytest.mark.parametrize("python", [
         pytest.param(DEBIAN, id="debian"),
-        *(pytest.param(conda(version), id=version, marks=pytest.mark.conda)
+        *(pytest.param(conda(version), id=version,
+                       marks=[pytest.mark.conda, pytest.mark.either_kernel])
           for version in versions)])
 
 

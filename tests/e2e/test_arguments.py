@@ -37,7 +37,7 @@ def traced_values(program, functions):
 
 
 @pytest.mark.parametrize("compiler, level", [
-    pytest.param("gcc", "-O2", marks=[pytest.mark.guest, pytest.mark.arm64]),
+    pytest.param("gcc", "-O2", marks=pytest.mark.arm64),
     pytest.param("gcc", "-O0", marks=pytest.mark.arm64),
     ("clang", "-O2"), ("clang", "-O0")])
 def test_c_values_are_named_and_typed(build, compiler, level):

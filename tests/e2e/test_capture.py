@@ -115,7 +115,6 @@ def test_what_is_no_capture(path, cause):
     assert done.returncode == 1 and cause in done.stderr
 
 
-@pytest.mark.guest
 def test_all_but_the_last_second_survives_kill_9(build):
     with Background(build("crew.c"), "0") as program:
         with Recording("-p", program.pid, "-f", "stride", "-o", "run.btprof") as recording:

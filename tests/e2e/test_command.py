@@ -32,7 +32,6 @@ def status_of(pid, field):
     return next(line.split()[1] for line in lines if line.startswith(field + ":"))
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_children_and_threads_are_exact(program):
     btprof(*TRACE, "--", program, "call 1", "storm 20", "park 30", "unpark")
@@ -76,7 +75,6 @@ def test_program_rewritten_in_place_is_planned_anew(program, build):
     assert calls() == 43
 
 
-@pytest.mark.guest
 def test_constructor_of_a_reloaded_library_is_seen(program, build):
     load = f"load {build('puppet_plugin.c', '-shared', '-fPIC')}"
     btprof("-f", "puppet_plugin:plugin_work", "-o", "out.csv", "--",

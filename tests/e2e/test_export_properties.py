@@ -12,6 +12,8 @@ from harness import Table
 from readers import (annotated, annotated_calls, browse, drawn_graph, made_up_run, metrics,
                      pprof_top, quietly, slices, trace_events)
 
+pytestmark = pytest.mark.kernel_independent
+
 FORMATS = ["csv", "callgrind", "json", "prof", "pprof", "folded", "svg", "dot", "prom", "html"]
 MARKUP = '</script><img src=x onerror="window.hacked=1">'
 AWKWARD = [MARKUP, 'say "hi" \\n \\', "]]><script>window.hacked=1</script>&amp;<!--",

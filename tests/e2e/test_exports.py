@@ -93,6 +93,7 @@ def test_trace_has_each_call_with_its_arguments(explained):
     assert any(event["args"]["bytes"] > 100000 for event in events if event["ph"] == "C")
 
 
+@pytest.mark.kernel_independent
 @pytest.mark.parametrize("name", ["run.json", "run.folded", "run.pprof", "run.callgrind"])
 def test_speedscope(traced, name):
     seen = browse("speedscope", traced / name, ours=False)
@@ -107,6 +108,7 @@ def test_pstats_tells_recursive_calls_apart(traced):
         {"handle": (400, 400), "nest": (800, 0)}
 
 
+@pytest.mark.kernel_independent
 @pytest.mark.conda
 @pytest.mark.parametrize("kind", ["traced", "sampled"])
 def test_snakeviz(kind, request):
@@ -143,12 +145,14 @@ def test_call_graph(traced):
     assert (traced / "run.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.kernel_independent
 def test_a_picture_without_graphviz_is_refused_before_the_run():
     done = run(BTPROF, "-o", "graph.png", "--", shutil.which("touch"), "ran", env={"PATH": "/none"})
     assert done.returncode == 1 and "install the graphviz package" in done.stderr
     assert os.listdir() == []
 
 
+@pytest.mark.kernel_independent
 def test_a_sampled_run_is_good_in_every_format(sampled):
     samples = Table(sampled / "run.csv")["parse"]["self_samples"]
     assert samples > 20
@@ -174,6 +178,7 @@ def test_a_capture_gives_the_same_exports(explained):
         assert live == replayed, name
 
 
+@pytest.mark.kernel_independent
 def test_differential_flame_graph(build, traced):
     """Ten orders of the same build, with no long sleep, against all of them."""
     btprof(*TRACED, "-o", "few.btprof", "--", build("orders.c"), "serve", input="\n")
@@ -187,6 +192,7 @@ def test_differential_flame_graph(build, traced):
     assert (seen["tabs"], set(seen["marked"])) == (["Widths after", "Widths before"], {"store"})
 
 
+@pytest.mark.kernel_independent
 def test_html_report(explained):
     seen = browse("report", explained / "run.html", "HANDLE")
     assert seen["sections"] == ["Functions", "Flame graph", "Timeline", "Slow calls", "Memory",
@@ -207,6 +213,7 @@ def test_html_report(explained):
     assert seen["light"] != seen["dark"]
 
 
+@pytest.mark.kernel_independent
 def test_awkward_symbols_stay_text(build):
     name = b'<img/"x">&\x1b[2J\xff;'
     subprocess.run(["objcopy", "--strip-debug", "--redefine-sym", b"parse=" + name,
@@ -235,6 +242,7 @@ def query(port, expression):
         return []
 
 
+@pytest.mark.kernel_independent
 def test_prometheus_sees_counters_grow_across_windows(build):
     exporter, port = f"127.0.0.1:{free_port()}", free_port()
     Path("prometheus.yml").write_text(json.dumps({"scrape_configs": [{

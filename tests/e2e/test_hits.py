@@ -4,16 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, btprof, checked
+from harness import PROGRAMS, btprof, on_host
 
 SOURCE = PROGRAMS / "line_counts.c"
 
 
 def gcov_counts():
-    checked("gcc", "-O0", "--coverage", "-c", SOURCE, "-o", "covered.o")
-    checked("gcc", "--coverage", "covered.o", "-o", "covered")
-    checked("./covered")
-    lines = re.findall(r"^ *(\d+|#+)\*?: *(\d+):(.*)$", checked("gcov", "-t", "covered.o").stdout,
+    script = """gcc -O0 --coverage -c "$0" -o covered.o; gcc --coverage covered.o -o covered
+        ./covered >/dev/null; gcov -t covered.o"""
+    lines = re.findall(r"^ *(\d+|#+)\*?: *(\d+):(.*)$", on_host("sh", "-ec", script, SOURCE).stdout,
                        re.M)
     start = next(i for i, line in enumerate(lines) if "int work(" in line[2])
     end = next(i for i, line in enumerate(lines) if "int main(" in line[2])
@@ -29,7 +28,7 @@ def hits(program):
 
 
 @pytest.mark.parametrize("compiler", [
-    pytest.param("gcc", marks=[pytest.mark.guest, pytest.mark.arm64]), "clang"])
+    pytest.param("gcc", marks=pytest.mark.arm64), "clang"])
 def test_hits_equal_gcovs(build, compiler):
     counted = hits(build(SOURCE.name, "-O0", compiler=compiler))
     expected = {line: count for line, (count, _) in gcov_counts().items()}

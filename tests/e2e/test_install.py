@@ -50,10 +50,12 @@ def package(tmp_path_factory):
     return root
 
 
+@pytest.mark.kernel_independent
 def test_the_package_does_the_main_job(package, service):
     assert counted_by(service, package / "usr/bin/btprof") == 1234
 
 
+@pytest.mark.kernel_independent
 def test_a_clone_installs_and_uninstalls(tmp_path, service):
     origin, clone, staged = tmp_path / "origin", tmp_path / "clone", tmp_path / "a stage"
     shutil.copytree(ROOT, origin, ignore=shutil.ignore_patterns(".git", "build"))
@@ -70,6 +72,7 @@ def test_a_clone_installs_and_uninstalls(tmp_path, service):
     assert [path for path in staged.rglob("*") if path.is_file()] == []
 
 
+@pytest.mark.kernel_independent
 def test_the_static_binary_needs_no_other_file(tmp_path, service):
     make("static", f"BUILD={os.path.relpath(BTPROF.parent, ROOT)}")
     root = tmp_path / "empty"
@@ -83,6 +86,7 @@ def test_the_static_binary_needs_no_other_file(tmp_path, service):
     assert "FAILED" not in checked(*enter, "doctor").stdout
 
 
+@pytest.mark.kernel_independent
 def test_the_man_page_has_every_option(package):
     page = checked("man", "--warnings", "--local-file", package / "usr/share/man/man1/btprof.1.gz",
                    env={**os.environ, "MANWIDTH": "200", "LC_ALL": "C"})
@@ -103,6 +107,7 @@ SHELLS = {
 }
 
 
+@pytest.mark.kernel_independent
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab_completes_commands_options_and_functions(shell, package, service, tmp_path):
     def tmux(*words):
@@ -126,7 +131,6 @@ def test_tab_completes_commands_options_and_functions(shell, package, service, t
         tmux("kill-server")
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_doctor_finds_that_every_feature_works():
     said = btprof("doctor").stdout
@@ -158,7 +162,6 @@ def test_doctor_names_missing_btf():
     assert re.search(r"^FAILED +BTF .*\n +fix: .*CONFIG_DEBUG_INFO_BTF", done.stdout, re.MULTILINE)
 
 
-@pytest.mark.guest
 def test_three_capabilities_are_enough(public_btprof, service):
     least = "+sys_admin,+sys_ptrace,+dac_read_search"
     command = (*NOBODY, f"--inh-caps={least}", f"--ambient-caps={least}", public_btprof)

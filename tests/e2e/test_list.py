@@ -21,6 +21,7 @@ def calls(program, patterns):
     return {row["function"]: row["calls"] for row in Table("table.csv").rows}
 
 
+@pytest.mark.kernel_independent
 @pytest.mark.parametrize("pattern, found", [
     ("shop::Cart::add", ["shop::Cart::add(int)", "shop::Cart::add(int, int)"]),
     ("shop::Cart::add(int,int)", ["shop::Cart::add(int, int)"]),
@@ -66,6 +67,7 @@ def test_a_stripped_function_is_traced_by_address(program):
     assert "is stripped: install" in run(BTPROF, "list", "stripped", "original").stderr
 
 
+@pytest.mark.kernel_independent
 @pytest.mark.parametrize("pattern, message", [
     ("orignial", "did you mean original"),
     ("add", "did you mean shop::Cart::add"),
@@ -79,6 +81,7 @@ def test_a_name_that_matches_nothing_gets_one_helpful_line(program, pattern, mes
     assert message in done.stderr and done.stderr.count("\n") == 1
 
 
+@pytest.mark.kernel_independent
 def test_both_versions_of_a_symbol_are_found():
     libc = re.search(r"=> (\S*/libc\.so\S*)", checked("ldd", BTPROF).stdout)[1]
     versions = set(re.findall(r"(\w+) T realpath@", checked("nm", "-D", libc).stdout))
@@ -94,6 +97,7 @@ def test_redis_keeps_its_uretprobes_although_it_maps_libstdcxx():
     assert [row.split()[2:4] for row in rows.splitlines()[1:]] == [["emulated", "uretprobe"]] * 3
 
 
+@pytest.mark.kernel_independent
 @pytest.mark.parametrize("arguments, status", [([], 2), (["missing"], 1), (["/etc/passwd"], 1),
                                                (["/"], 1), (["-p", "x"], 2)])
 def test_bad_input_gets_one_line(arguments, status):

@@ -51,7 +51,6 @@ def test_each_block_counts_once(program):
     assert {function: figures(function) for function in EXPECTED} == EXPECTED
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_block_from_before_the_run_is_unknown(build):
     with Puppet(build("puppet.c")) as puppet:

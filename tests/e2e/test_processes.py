@@ -43,7 +43,6 @@ def test_several_processes(program):
     assert calls() == 43
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_forked_child(program):
     with Puppet(program) as puppet, Recording("-p", puppet.pid, *TRACE) as recording:
@@ -77,7 +76,6 @@ def test_library_loaded_later(program, build):
     assert calls("plugin_work") in (10, 11)  # its constructor's call races with the probe
 
 
-@pytest.mark.guest
 @pytest.mark.parametrize("before", [True, False], ids=["before", "during"])
 def test_main_thread_exits_first(program, before):
     with Puppet(program) as puppet:
@@ -201,7 +199,6 @@ def test_reused_pid_is_not_traced(program):
     assert not Table("out.csv").named("spin")
 
 
-@pytest.mark.guest
 @pytest.mark.parametrize("whole_path", [True, False])
 def test_cgroup(program, whole_path):
     with cgroup() as service, cgroup(service) as part, cgroup() as elsewhere:

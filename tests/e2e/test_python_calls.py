@@ -58,7 +58,6 @@ def test_counts_are_cprofiles(python):
 
 
 @on("3.9")
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_names_counts_and_callers(python):
     table = trace("py:app.*", "calls", "-x", "py:app.<module>, py:Store", "--stacks", python=python)
@@ -205,6 +204,7 @@ def fetch(url):
         return None
 
 
+@pytest.mark.kernel_independent
 @pytest.mark.conda
 def test_snakeviz_shows_the_file():
     trace("py:app.*", "calls")

@@ -14,6 +14,7 @@ PROBED = (r"(INSTRUMENTED_)?(RESUME\w*|RETURN_VALUE|RETURN_CONST|YIELD_VALUE)"
           r"|RERAISE|RAISE_VARARGS|ENTER_EXECUTOR")
 
 
+@pytest.mark.kernel_independent
 @on_every_version
 def test_table_agrees_with_headers(python, tmp_path):
     include, opcodes = json.loads(checked(python, "-c", DESCRIBE).stdout)

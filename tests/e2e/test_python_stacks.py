@@ -29,7 +29,6 @@ def test_time_by_line(python):
 
 
 @on("3.9", "3.12", "3.15")
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_deep_stack_is_whole_and_the_interpreter_is_folded_away(python):
     folded, _ = sample(python, APP, "deep")

@@ -79,6 +79,7 @@ def test_counts_equal_callgrinds(command, library, text):
             if counted[name] != expected[name]} == {}
 
 
+@pytest.mark.kernel_independent
 @pytest.mark.parametrize("library", ["libc", "libstdc++", "libgcrypt"])
 def test_every_site_is_an_instruction_that_objdump_sees(library):
     path = library_of("/usr/bin/apt-config", library)

@@ -7,7 +7,6 @@ timed:   FUNCTION CALLS, ...: each call is seen to end, after at least 1 ms
 method:  FUNCTION METHOD, ...: what `btprof list` shows
 only:    the compiler or machine that the program needs
 """
-import os
 import platform
 import re
 import shlex
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, PROGRAMS, Table, btprof, checked, run
+from harness import BTPROF, PROGRAMS, Table, btprof, on_host, run
 
 X86 = platform.machine() == "x86_64"
 COMPILERS = {"gcc": "g++", "clang": "clang++"} if X86 else {"gcc": "g++"}
@@ -23,8 +22,7 @@ PROTECTIONS = (["-fcf-protection=none", "-fcf-protection=full"] if X86
                else ["-mbranch-protection=none", "-mbranch-protection=standard"])
 BUILDS = [(compiler, f"{level} {protection}") for compiler in COMPILERS
           for level in ("-O0", "-O2", "-Os") for protection in PROTECTIONS]
-IN_GUESTS = [(pytest.mark.guest, {"returns", "fibers", "signal_stack", "loop_at_entry"}),
-             (pytest.mark.arm64, {"returns", "fibers", "long_jump", "throw", "return_address"})]
+ON_ARM64 = {"returns", "fibers", "long_jump", "throw", "return_address"}
 CASES = sorted((PROGRAMS / "cases").iterdir())
 
 
@@ -41,17 +39,18 @@ def variants(source):
     for compiler, flags in BUILDS if varies else [("gcc", "")]:
         if set(directives(source, "only")) <= {compiler, platform.machine()}:
             usual = (compiler, flags) in (("gcc", ""), ("gcc", f"-O2 {PROTECTIONS[1]}"))
-            marks = [mark for mark, names in IN_GUESTS if usual and source.stem in names]
+            marks = [] if usual else [pytest.mark.either_kernel]
+            if usual and source.stem in ON_ARM64:
+                marks.append(pytest.mark.arm64)
             yield pytest.param(source, compiler, flags, marks=marks,
                                id=f"{source.stem} {compiler} {flags}".strip() if varies
                                else source.stem)
 
 
 def build_programs(source, compiler="gcc", flags=""):
-    environment = {**os.environ, "SRC": str(source), "CC": f"{compiler} -g {flags}",
-                   "CXX": f"{COMPILERS[compiler]} -g {flags}"}
-    for command in directives(source, "build"):
-        checked("sh", "-c", command, env=environment, timeout=300)
+    on_host("env", f"SRC={source}", f"CC={compiler} -g {flags}",
+            f"CXX={COMPILERS[compiler]} -g {flags}",
+            "sh", "-c", " && ".join(directives(source, "build")))
     return sorted(Path.cwd().glob("prog*"))
 
 

@@ -191,7 +191,6 @@ def test_debuginfod_only_when_set_up(build, debuginfod):
     assert "/" + path in asked
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_kernel_frames_are_named():
     btprof("-o", "t.csv", "--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")

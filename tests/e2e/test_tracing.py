@@ -39,7 +39,6 @@ def test_counts_equal_those_of_redis():
     assert checked("callgrind_annotate", "t.callgrind").stderr == ""
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 @pytest.mark.parametrize("environment", [{}, {"BTPROF_NO_UPROBE_MULTI": "1"}], ids=["best", "perf"])
 def test_every_thread_is_counted(service, environment):
@@ -89,7 +88,6 @@ def test_a_hung_call_is_shown_as_unfinished(service):
     assert row["calls"] == 1 and row["total_ns"] > 0 and "unfinished" in row["note"]
 
 
-@pytest.mark.guest
 def test_unforeseen_depth_in_a_command_is_exact(build):
     btprof("-f", "job_descend", "-o", "t.csv", "--", build("service.c"), input="descend 500\n" * 2)
     row = Table("t.csv")["job_descend"]

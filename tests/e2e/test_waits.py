@@ -48,7 +48,6 @@ def test_waiting_for_a_cpu_is_not_blocking(program):
     assert row["wait_ns"] - row["runnable_ns"] < wall / 20
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_off_cpu_stacks_and_their_kinds(program):
     btprof("--waits", "-F", 0, "--cost", "wait", "-o", "out.folded", "-o", "out.csv", "--", program)
@@ -59,7 +58,6 @@ def test_off_cpu_stacks_and_their_kinds(program):
     assert stacks.share(CUT) < 0.01, stacks
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_wait_that_outlasts_the_run_on_both_sides(program):
     with Background(program, "hang") as target:

@@ -6,7 +6,7 @@ import pytest
 
 from harness import Background, Recording, Table, btprof, checked, compile_program
 
-pytestmark = [pytest.mark.guest, pytest.mark.arm64]
+pytestmark = pytest.mark.arm64
 
 
 @pytest.fixture(autouse=True)
