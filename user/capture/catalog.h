@@ -135,3 +135,5 @@ const char *catalog_source_text(const struct catalog *catalog, const char *file,
 #define catalog_stack(catalog, id) (&g_array_index((catalog)->stacks, struct stack, id))
 #define catalog_track(catalog, id) (&g_array_index((catalog)->tracks, struct track, id))
 #define catalog_remark(catalog, id) (&g_array_index((catalog)->remarks, struct remark, id))
+/* A stack's innermost frame. */
+#define catalog_frame(catalog, id) catalog_location(catalog, catalog_stack(catalog, id)->location)

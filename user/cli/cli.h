@@ -31,6 +31,3 @@ error_t cli_parse_duration(const struct argp_state *state, const char *option, c
 			   uint64_t *nanoseconds);
 error_t cli_parse_count(const struct argp_state *state, const char *option, const char *text,
 			uint32_t least, uint32_t most, uint32_t *count);
-
-/* A child parser for -o, --sort, --slow and the like. Its input is a struct report_options. */
-extern const struct argp view_options_parser;

@@ -60,8 +60,7 @@ int command_control(int argc, char **argv, GError **error)
 		.args_doc = "SOCKET start [NAME]\nSOCKET stop",
 		.doc = "Brackets a region for a btprof that was started with --control SOCKET.\v"
 		       "start returns once probes are live, after ending any run. Each prints the "
-		       "paths "
-		       "that it wrote, one a line.",
+		       "paths that it wrote, one a line.",
 	};
 	g_autoptr(GPtrArray) words = g_ptr_array_new();
 	g_autoptr(GString) request = g_string_new(NULL);

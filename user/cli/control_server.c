@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/control_protocol.h"
+#include "cli/signals.h"
 #include "cli/status.h"
 
 #include <errno.h>

@@ -197,9 +197,8 @@ int command_doctor(int argc, char **argv, GError **error)
 {
 	static const struct argp parser = {
 		.doc = "Show what this machine allows, and how to fix the rest. Run it as you "
-		       "would "
-		       "run btprof: it tries each feature on a process of its own. The exit status "
-		       "is 1 if functions cannot be traced.",
+		       "would run btprof: it tries each feature on a process of its own. The exit "
+		       "status is 1 if functions cannot be traced.",
 	};
 	static enum verdict (*const checks[])(void) = {
 		check_privileges,  check_btf,	       check_lockdown,	  check_probes,

@@ -2,6 +2,8 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "export/names.h"
+#include "profile/order.h"
 #include "record/image_plan.h"
 
 #include <fcntl.h>
@@ -86,13 +88,12 @@ static int compare_functions(const void *left, const void *right)
 	const struct function_plan *one = *(void *const *)left, *other = *(void *const *)right;
 	return strcmp(shown_name(one), shown_name(other))
 		       ?: strcmp(binary_path(one->binary), binary_path(other->binary))
-		       ?: (one->address > other->address) - (one->address < other->address);
+		       ?: ORDER(one->address, other->address);
 }
 
 static char *object_name(const struct binary *binary)
 {
-	g_autofree char *name = g_path_get_basename(binary_path(binary));
-	return text_printable(name);
+	return text_printable(short_path(binary_path(binary)));
 }
 
 static void print_sites(const struct function_plan *function)
@@ -167,9 +168,8 @@ static void print_function(const struct function_plan *function, struct widths w
 static void print_totals(const struct totals *totals, unsigned count)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	g_string_printf(line, "%u function%s: %u by uretprobe, %u by exits", count,
-			count == 1 ? "" : "s", totals->methods[METHOD_URETPROBE],
-			totals->methods[METHOD_EXITS]);
+	g_string_printf(line, "%u function%s: %u by uretprobe, %u by exits", count, plural(count),
+			totals->methods[METHOD_URETPROBE], totals->methods[METHOD_EXITS]);
 	if (totals->methods[METHOD_COUNT_ONLY])
 		g_string_append_printf(line, ", %u only counted",
 				       totals->methods[METHOD_COUNT_ONLY]);

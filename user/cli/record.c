@@ -1,6 +1,7 @@
 /* btprof TARGET [options] */
 #include "base/system.h"
 #include "cli/control_server.h"
+#include "cli/signals.h"
 #include "cli/status.h"
 
 #include <errno.h>

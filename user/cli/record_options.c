@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/view_options.h"
 #include "export/format.h"
 
 #include <errno.h>

@@ -130,21 +130,12 @@ bool session_is_over(const struct session *session)
 
 bool session_finish(struct session *session, GError **error)
 {
-	g_autoptr(GError) stopping = NULL;
-	g_autoptr(GError) writing = NULL;
+	GError *stopping = NULL, *writing = NULL;
 	bool ran = recorder_ready(session->recorder) || !*error; /* else the names were wrong */
-	recorder_stop(session->recorder, &stopping);
+	recorder_stop(session->recorder, ran ? &stopping : NULL);
 	if (ran)
 		report_finish(session->report, session->written, &writing);
-
-	GError **failures[] = { &stopping, &writing };
-	for (size_t i = 0; i < G_N_ELEMENTS(failures); i++) {
-		if (!*failures[i] || !ran)
-			continue;
-		if (*error)
-			say("%s", (*error)->message);
-		g_clear_error(error);
-		g_propagate_error(error, g_steal_pointer(failures[i]));
-	}
+	keep_failure(error, stopping);
+	keep_failure(error, writing);
 	return !*error;
 }

@@ -1,3 +1,5 @@
+#include "cli/signals.h"
+
 #include "cli/session.h"
 
 #include <poll.h>

@@ -2,11 +2,12 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "export/names.h"
 
 #include <stdio.h>
 
 #define REFRESH_PERIOD (500 * MILLISECOND)
-#define LONGEST_TARGET_NAME 40
+#define LONGEST_TARGET_NAME 44
 
 static void announce(const struct session *session)
 {
@@ -14,18 +15,15 @@ static void announce(const struct session *session)
 	uint32_t functions = recorder_status(session->recorder).functions;
 	g_autoptr(GString) line = g_string_new(NULL);
 	if (functions)
-		g_string_printf(line, "tracing %u function%s in", functions,
-				functions == 1 ? "" : "s");
+		g_string_printf(line, "tracing %u function%s in", functions, plural(functions));
 	else if (settings->record.patterns->len || settings->record.memory ||
 		 !settings->record.frequency)
 		g_string_printf(line, "tracing");
 	else
 		g_string_printf(line, "sampling at %u Hz in", settings->record.frequency);
 
-	const char *target = session->catalog->run.target;
-	glong length = g_utf8_strlen(target, -1);
-	g_autofree char *shortened = g_utf8_substring(target, 0, MIN(length, LONGEST_TARGET_NAME));
-	g_string_append_printf(line, " %s%s", shortened, length > LONGEST_TARGET_NAME ? "..." : "");
+	g_autofree char *target = text_cut(session->catalog->run.target, LONGEST_TARGET_NAME);
+	g_string_append_printf(line, " %s", target);
 	if (settings->duration)
 		g_string_append_printf(line, " for %s",
 				       text_duration((double)settings->duration).text);

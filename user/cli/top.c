@@ -1,6 +1,7 @@
 /* btprof top TARGET [options] */
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/signals.h"
 #include "cli/status.h"
 #include "export/output_path.h"
 #include "top/recent.h"

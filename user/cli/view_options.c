@@ -1,4 +1,3 @@
-/* The options that choose views and outputs, for every command that makes a report. */
 #include "cli/view_options.h"
 
 #include "export/costs.h"
@@ -56,8 +55,6 @@ static error_t parse_view_option(int key, char *argument, struct argp_state *sta
 	struct report_options *options = state->input;
 	switch (key) {
 	case 'o':
-		if (!options->outputs)
-			options->outputs = g_ptr_array_new();
 		g_ptr_array_add(options->outputs, argument);
 		return 0;
 	case OPTION_SORT:

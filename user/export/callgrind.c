@@ -25,16 +25,13 @@ struct position {
 
 static void write_name(struct writer *writer, const char *key, GHashTable *ids, const char *name)
 {
+	uint32_t id;
 	name += strspn(name, " ");
 	name = *name ? name : UNKNOWN;
-	unsigned id = GPOINTER_TO_UINT(g_hash_table_lookup(ids, name));
-	if (id) {
+	if (name_number(ids, name, &id))
+		output_printf(writer->out, "%s=(%u) %s\n", key, id, name);
+	else
 		output_printf(writer->out, "%s=(%u)\n", key, id);
-		return;
-	}
-	id = g_hash_table_size(ids) + 1;
-	g_hash_table_insert(ids, g_strdup(name), GUINT_TO_POINTER(id));
-	output_printf(writer->out, "%s=(%u) %s\n", key, id, name);
 }
 
 static void write_costs(struct writer *writer, const uint64_t *costs, uint64_t hits)
@@ -161,9 +158,9 @@ static void write_header(struct writer *writer)
 	output_text(out, "# callgrind format\nversion: 1\ncreator: btprof " BTPROF_VERSION "\n");
 	if (run->pid)
 		output_printf(out, "pid: %u\n", run->pid);
-	if (run->target && *run->target)
+	if (*run->target)
 		output_printf(out, "cmd: %s\n", run->target);
-	if (run->label && *run->label)
+	if (*run->label)
 		output_printf(out, "desc: Label: %s\n", run->label);
 	output_text(out, "desc: Note: Calls of traced functions are exact. "
 			 "Any other function shows one call for each call site.\n");
@@ -184,18 +181,13 @@ static void write_header(struct writer *writer)
 	write_costs(writer, profile->total, writer->hits);
 }
 
-static GHashTable *create_ids(void)
-{
-	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
 static bool write_callgrind(struct export_job *job, GError **error)
 {
 	const struct profile *profile = job->profile;
 	g_autoptr(GPtrArray) names = graph_names(profile);
-	g_autoptr(GHashTable) objects = create_ids();
-	g_autoptr(GHashTable) files = create_ids();
-	g_autoptr(GHashTable) functions = create_ids();
+	g_autoptr(GHashTable) objects = name_numbers_create();
+	g_autoptr(GHashTable) files = name_numbers_create();
+	g_autoptr(GHashTable) functions = name_numbers_create();
 	struct writer writer = {
 		.out = job->output,
 		.profile = profile,

@@ -1,5 +1,6 @@
 #include "export/comparison.h"
 
+#include "export/grid.h"
 #include "export/table.h"
 
 #include <math.h>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "export/output.h"
-#include "export/page.h"
 #include "profile/comparison.h"
 
 struct comparison {

@@ -53,8 +53,7 @@ static void write_cost(const struct writer *writer, uint64_t cost)
 
 static void write_calls(const struct writer *writer, uint64_t calls)
 {
-	output_printf(writer->out, "%" G_GUINT64_FORMAT " %s", calls,
-		      calls == 1 ? "call" : "calls");
+	output_printf(writer->out, "%" G_GUINT64_FORMAT " call%s", calls, plural(calls));
 }
 
 /* From pale yellow to red. */

@@ -106,7 +106,8 @@ static void write_tooltip(struct output *out, const struct view *view, const str
 		      100 * share_of(view, node), about,
 		      cost_text(kind, (double)node->self[kind->cost]).text);
 	if (node->self[COST_CALLS])
-		output_printf(out, ", %" G_GUINT64_FORMAT " calls", node->self[COST_CALLS]);
+		output_printf(out, ", %" G_GUINT64_FORMAT " call%s", node->self[COST_CALLS],
+			      plural(node->self[COST_CALLS]));
 	if (node->inlined)
 		output_text(out, ", inlined");
 }
@@ -208,10 +209,9 @@ static uint32_t frame_number(struct difference *difference, const struct view *v
 			     const struct node *node)
 {
 	const char *object = catalog_function(view->profile->catalog, node->function)->object;
-	char *key = g_strconcat(name_of(view, node), "\n", short_path(object), NULL);
-	unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(difference->frames, key));
-	number = number ? number : g_hash_table_size(difference->frames) + 1;
-	g_hash_table_insert(difference->frames, key, GUINT_TO_POINTER(number));
+	g_autofree char *key = g_strconcat(name_of(view, node), "\n", short_path(object), NULL);
+	uint32_t number;
+	name_number(difference->frames, key, &number);
 	return number;
 }
 
@@ -242,7 +242,7 @@ static void add_run(struct difference *difference, struct view *view, int side)
 void flame_write_difference(struct output *out, const struct profile *before,
 			    const struct profile *after)
 {
-	g_autoptr(GHashTable) frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) frames = name_numbers_create();
 	g_autoptr(GArray) changes = g_array_new(FALSE, TRUE, sizeof(struct change));
 	g_array_set_size(changes, 1);
 	struct difference difference = { .frames = frames, .changes = changes, .largest = 1 };

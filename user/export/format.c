@@ -11,7 +11,7 @@ static const struct format *const formats[] = {
 /* A format answers to its name and to its extensions: "flame:", "svg:". */
 static bool answers_to(const struct format *format, const char *name)
 {
-	for (const char *const *pattern = format->file_patterns; pattern && *pattern; pattern++)
+	for (const char *const *pattern = format->file_patterns; *pattern; pattern++)
 		if (g_str_has_prefix(*pattern, "*.") && !strcmp(*pattern + 2, name))
 			return true;
 	return !strcmp(format->name, name);
@@ -32,7 +32,7 @@ static const struct format *format_of_file(const char *lower_name)
 	if (g_str_has_suffix(plain, ".gz"))
 		*strrchr(plain, '.') = '\0';
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		for (const char *const *glob = formats[i]->file_patterns; glob && *glob; glob++)
+		for (const char *const *glob = formats[i]->file_patterns; *glob; glob++)
 			if (g_pattern_match_simple(*glob, lower_name) ||
 			    g_pattern_match_simple(*glob, plain))
 				return formats[i];
@@ -44,7 +44,7 @@ static bool refuse_unknown(const char *argument, GError **error)
 	g_autoptr(GString) endings = g_string_new(NULL);
 	g_autoptr(GString) names = g_string_new(NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-		if (formats[i]->file_patterns && formats[i]->file_patterns[0])
+		if (formats[i]->file_patterns[0])
 			g_string_append_printf(endings, " %s", formats[i]->file_patterns[0] + 1);
 		g_string_append_printf(names, " %s", formats[i]->name);
 	}
@@ -85,7 +85,7 @@ bool destination_check(const struct destination *destination, GError **error)
 char *destination_path(const struct destination *destination, const struct run *run,
 		       int64_t wall_time)
 {
-	g_autofree char *label = output_name_part(run->label && *run->label ? run->label : "run");
+	g_autofree char *label = output_name_part(*run->label ? run->label : "run");
 	g_autofree char *pid = g_strdup_printf("%u", run->pid);
 	g_autofree char *time = output_name_time(wall_time);
 	const struct {

@@ -2,12 +2,6 @@
 
 #include <string.h>
 
-const char *short_path(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	return slash ? slash + 1 : path;
-}
-
 enum qualifier {
 	BY_OBJECT,
 	BY_POSITION,
@@ -81,8 +75,7 @@ uint64_t *graph_totals(const struct profile *profile, enum cost cost)
 
 void edge_add(struct edge *sum, const struct edge *edge)
 {
-	for (enum cost cost = 0; cost < COSTS; cost++)
-		sum->total[cost] += edge->total[cost];
+	costs_add(sum->total, edge->total);
 	sum->outer_calls += edge->outer_calls;
 	sum->self_time += edge->self_time;
 }

@@ -1,12 +1,10 @@
 /* A profile as a call graph, for viewers that know a function by its name and need one root. */
 #pragma once
 
+#include "export/names.h"
 #include "profile/profile.h"
 
 #define ROOT_NAME "[all]"
-
-/* The last component of a path, inside that path. */
-const char *short_path(const char *path);
 
 /*
  * Distinct names by function id; the root's is at 0, and ids outside the profile have NULL. A name

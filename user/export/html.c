@@ -35,14 +35,10 @@ static void cost_array(struct html_writer *writer, const char *key, const uint64
 
 uint64_t html_text_index(struct html_writer *writer, const char *text)
 {
-	text = text ? text : "";
-	unsigned position = GPOINTER_TO_UINT(g_hash_table_lookup(writer->texts, text));
-	if (!position) {
+	uint32_t number;
+	if (name_number(writer->texts, text, &number))
 		g_ptr_array_add(writer->text_list, (char *)text);
-		position = writer->text_list->len;
-		g_hash_table_insert(writer->texts, (char *)text, GUINT_TO_POINTER(position));
-	}
-	return position - 1;
+	return number - 1;
 }
 
 uint64_t html_elapsed(const struct html_writer *writer, uint64_t time)
@@ -54,9 +50,6 @@ static void write_run(struct html_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	const struct run *run = &profile->catalog->run;
-	uint64_t lost = 0;
-	for (enum loss_kind kind = 0; kind < LOSS_KINDS; kind++)
-		lost += profile->lost[kind];
 	json_begin(&writer->json, "run", '{');
 	json_string(&writer->json, "version", BTPROF_VERSION);
 	json_string(&writer->json, "label", run->label);
@@ -71,13 +64,10 @@ static void write_run(struct html_writer *writer)
 	json_number(&writer->json, "samples", profile->total[COST_SAMPLES]);
 	json_number(&writer->json, "overhead", profile->overhead);
 	json_number(&writer->json, "raw", profile->raw);
-	json_number(&writer->json, "lost", lost);
+	json_number(&writer->json, "lost", profile_lost(profile));
 	json_number(&writer->json, "residentMean", profile->resident_mean);
 	json_number(&writer->json, "residentPeak", profile->resident_peak);
-	json_begin(&writer->json, "notes", '[');
-	for (unsigned i = 0; i < profile->notes->len; i++)
-		json_string(&writer->json, NULL, profile->notes->pdata[i]);
-	json_end(&writer->json, ']');
+	json_strings(&writer->json, "notes", profile->notes);
 	json_end(&writer->json, '}');
 }
 
@@ -173,13 +163,9 @@ static void write_function(struct html_writer *writer, const struct function_pro
 	json_begin(&writer->json, "values", '[');
 	for (enum column column = 0; column < COLUMNS; column++) {
 		uint64_t value;
-		if (!(columns >> column & 1))
-			continue;
-		json_next(&writer->json, NULL);
-		if (column_value(writer->profile, row, column, &value))
-			output_uint(writer->json.out, value);
-		else
-			output_text(writer->json.out, "null");
+		bool measured = column_value(writer->profile, row, column, &value);
+		if (columns >> column & 1)
+			json_number_if(&writer->json, NULL, measured, value);
 	}
 	json_end(&writer->json, ']');
 	write_histogram(writer, row->durations);
@@ -243,21 +229,13 @@ void html_thread_name(struct html_writer *writer, const char *key, uint32_t id)
 	json_string(&writer->json, key, name->str);
 }
 
-static bool has_within(const struct catalog *catalog)
-{
-	for (uint32_t id = 1; id < catalog->remarks->len; id++)
-		if (catalog_remark(catalog, id)->kind == REMARK_WITHIN)
-			return true;
-	return false;
-}
-
 static void write_timeline(struct html_writer *writer, const struct activity *activity)
 {
 	const struct profile *profile = writer->profile;
 	const struct call *call = profile->timeline;
 	uint32_t calls_left = profile->timeline_count;
 	/* Activity counts every sample, which --within does not allow. */
-	uint32_t active_tracks = has_within(profile->catalog) ? 0 : activity->tracks->len;
+	uint32_t active_tracks = profile->within ? 0 : activity->tracks->len;
 	json_number(&writer->json, "timelineFloor", profile->timeline_floor);
 	json_number(&writer->json, "activityBin", UINT64_C(1) << activity->bin_bits);
 	json_begin(&writer->json, "tracks", '[');
@@ -289,7 +267,7 @@ static void write_timeline(struct html_writer *writer, const struct activity *ac
 
 static void write_data(const struct export_job *job)
 {
-	g_autoptr(GHashTable) texts = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) texts = name_numbers_create();
 	g_autoptr(GPtrArray) text_list = g_ptr_array_new();
 	struct html_writer writer = {
 		.json = { job->output },
@@ -306,10 +284,7 @@ static void write_data(const struct export_job *job)
 	write_timeline(&writer, job->state);
 	if (job->slow_calls)
 		html_write_slow_calls(&writer, job->slow_calls);
-	json_begin(&writer.json, "texts", '[');
-	for (unsigned i = 0; i < text_list->len; i++)
-		json_string(&writer.json, NULL, text_list->pdata[i]);
-	json_end(&writer.json, ']');
+	json_strings(&writer.json, "texts", text_list);
 	json_end(&writer.json, '}');
 }
 

@@ -3,13 +3,14 @@
 
 #include "export/costs.h"
 #include "export/json.h"
+#include "export/names.h"
 #include "profile/slow.h"
 
 struct html_writer {
 	struct json json;
 	const struct profile *profile;
 	struct cost_list costs;
-	GHashTable *texts; /* a path or an object to its index in the page's list, plus one */
+	GHashTable *texts; /* the names and paths in the page's list, for name_number() */
 	GPtrArray *text_list;
 };
 

@@ -8,12 +8,9 @@
 
 static void write_values(struct html_writer *writer, const char *values)
 {
-	g_auto(GStrv) items = g_strsplit(values ? values : "", "\n", -1);
-	for (char **item = items; *item; item++) {
-		g_autofree char *printable = text_printable(*item);
-		if (*printable)
-			json_string(&writer->json, NULL, printable);
-	}
+	g_auto(GStrv) items = values_split(values);
+	for (char **item = items; *item; item++)
+		json_string(&writer->json, NULL, *item);
 }
 
 static void write_rows_inside(struct html_writer *writer, const struct profile *inside,
@@ -43,8 +40,7 @@ static void write_stack(struct html_writer *writer, const char *key, uint32_t st
 	const struct catalog *catalog = writer->profile->catalog;
 	json_begin(&writer->json, key, '[');
 	for (uint32_t id = stack; id; id = catalog_stack(catalog, id)->caller) {
-		const struct location *location =
-			catalog_location(catalog, catalog_stack(catalog, id)->location);
+		const struct location *location = catalog_frame(catalog, id);
 		const struct function *function = catalog_function(catalog, location->function);
 		if (function->kind != FUNCTION_KERNEL)
 			JSON_NUMBERS(&writer->json, html_text_index(writer, function->name),

@@ -13,10 +13,9 @@ struct writer {
 	struct output *out;
 	const struct profile *profile;
 	struct cost_list costs;
-	GHashTable *strings; /* a text to its index, plus one */
-	GHashTable *mappings;
-	struct id_map locations; /* by function and line */
-	GArray *stack;		 /* the next sample's location ids, leaf first */
+	GHashTable *strings, *mappings; /* for name_number() */
+	struct id_map locations;	/* by function and line */
+	GArray *stack;			/* the next sample's location ids, leaf first */
 };
 
 static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
@@ -35,12 +34,9 @@ static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
 
 static int64_t string_index(struct writer *writer, const char *text)
 {
-	unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(writer->strings, text));
-	if (!number) {
-		number = g_hash_table_size(writer->strings) + 1;
-		g_hash_table_insert(writer->strings, (char *)text, GUINT_TO_POINTER(number));
+	uint32_t number;
+	if (name_number(writer->strings, text, &number))
 		WRITE_ELEMENT(writer, string_table, (char *)text);
-	}
 	return number - 1;
 }
 
@@ -83,12 +79,11 @@ static void write_header(struct writer *writer)
 
 static uint64_t mapping_id(struct writer *writer, const char *object)
 {
+	uint32_t id;
+	if (!name_number(writer->mappings, object, &id))
+		return id;
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-	mapping.id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->mappings, object));
-	if (mapping.id)
-		return mapping.id;
-	mapping.id = g_hash_table_size(writer->mappings) + 1;
-	g_hash_table_insert(writer->mappings, (char *)object, GUINT_TO_POINTER(mapping.id));
+	mapping.id = id;
 	mapping.filename = string_index(writer, object);
 	/* Or pprof would look for the binary and name the frames anew. */
 	mapping.has_functions = mapping.has_filenames = true;
@@ -176,8 +171,7 @@ static void write_stack(struct writer *writer, const struct stack_profile *stack
 {
 	const struct catalog *catalog = writer->profile->catalog;
 	for (uint32_t id = stack->stack; id; id = catalog_stack(catalog, id)->caller) {
-		const struct location *location =
-			catalog_location(catalog, catalog_stack(catalog, id)->location);
+		const struct location *location = catalog_frame(catalog, id);
 		if (!profile_function(writer->profile, location->function))
 			continue;
 		/* pprof knows one file for a function. */
@@ -203,8 +197,8 @@ static bool write_pprof(struct export_job *job, GError **error)
 {
 	const struct profile *profile = job->profile;
 	g_autoptr(GPtrArray) names = graph_names(profile);
-	g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GHashTable) mappings = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) strings = name_numbers_create();
+	g_autoptr(GHashTable) mappings = name_numbers_create();
 	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	struct writer writer = {
 		.buffer = { append },

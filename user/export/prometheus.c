@@ -132,10 +132,8 @@ static void add_window(struct totals *totals, const struct profile *profile, con
 		if (!series)
 			continue;
 		series->traced |= row->traced;
-		for (enum cost cost = 0; cost < COSTS; cost++) {
-			series->self[cost] += row->self[cost];
-			series->total[cost] += row->total[cost];
-		}
+		costs_add(series->self, row->self);
+		costs_add(series->total, row->total);
 		series->count += row->durations->count;
 		series->sum += row->durations->sum;
 		for (unsigned index = 0; index < BOUNDS; index++)

@@ -260,8 +260,7 @@ void report_sync(struct report *report)
 	}
 }
 
-/* One failure is returned, and those before it are said. */
-static void keep_failure(GError **kept, GError *failure)
+void keep_failure(GError **kept, GError *failure)
 {
 	if (!failure)
 		return;

@@ -6,7 +6,7 @@
 #include "capture/event.h"
 
 struct report_options {
-	GPtrArray *outputs; /* each -o, as typed; made by the first */
+	GPtrArray *outputs; /* each -o, as typed; may be NULL */
 	const char *sort;
 	const char *cost; /* what views of one cost show; NULL for the default */
 	uint32_t top;	  /* 0 for the default */
@@ -20,6 +20,9 @@ struct report_options {
 	bool screen_taken;   /* print nothing before report_finish() */
 	GData **carried;     /* as in struct export_job */
 };
+
+/* Takes over failure, which may be NULL. The latest is returned, and those before it are said. */
+void keep_failure(GError **kept, GError *failure);
 
 /* Finds a bad format, sort key or unwritable path before anything is attached. Writes nothing. */
 bool report_check(const struct report_options *options, GError **error);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "export/format.h"
 #include "export/json.h"
+#include "export/names.h"
 #include "profile/profile.h"
 
 /* Above every real thread id. */
@@ -123,17 +124,16 @@ static void begin_slice(struct trace *trace, uint32_t function, const struct tra
 
 static void write_values(struct json *json, const char *values)
 {
-	g_auto(GStrv) items = g_strsplit(values ? values : "", "\n", -1);
+	g_auto(GStrv) items = values_split(values);
 	for (char **item = items; *item; item++) {
-		g_autofree char *name = text_printable(*item);
-		char *equals = strchr(name, '=');
-		if (equals) {
-			*equals = '\0';
-			json_next(json, NULL);
-			output_json_string(json->out, name);
-			output_char(json->out, ':');
-			output_json_string(json->out, equals + 1);
-		}
+		char *equals = strchr(*item, '=');
+		if (!equals)
+			continue;
+		*equals = '\0';
+		json_next(json, NULL);
+		output_json_string(json->out, *item);
+		output_char(json->out, ':');
+		output_json_string(json->out, equals + 1);
 	}
 }
 
@@ -186,12 +186,8 @@ static void add_sample(struct trace *trace, const struct event *event)
 	if (event->time <= MAX(track->sampled_until, trace->begin))
 		return;
 	g_array_set_size(trace->stack, 0);
-	for (uint32_t id = event->sample.stack; id;
-	     id = catalog_stack(trace->catalog, id)->caller) {
-		uint32_t location = catalog_stack(trace->catalog, id)->location;
-		g_array_append_val(trace->stack,
-				   catalog_location(trace->catalog, location)->function);
-	}
+	for (uint32_t id = event->sample.stack; id; id = catalog_stack(trace->catalog, id)->caller)
+		g_array_append_val(trace->stack, catalog_frame(trace->catalog, id)->function);
 	uint32_t depth = trace->stack->len, kept = 0;
 	const uint32_t *functions = (const uint32_t *)trace->stack->data;
 	uint64_t period = event->sample.period;

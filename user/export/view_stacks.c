@@ -11,14 +11,9 @@
 #define WAITING_STACKS 5
 #define MEMORY_ROWS 10
 
-static const struct location *location_of(const struct catalog *catalog, uint32_t stack)
-{
-	return catalog_location(catalog, catalog_stack(catalog, stack)->location);
-}
-
 static const struct function *function_of(const struct catalog *catalog, uint32_t stack)
 {
-	return catalog_function(catalog, location_of(catalog, stack)->function);
+	return catalog_function(catalog, catalog_frame(catalog, stack)->function);
 }
 
 /* Stacks that differ only inside the kernel are one place to the program. */
@@ -35,10 +30,10 @@ void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack
 	g_autoptr(Grid) grid = grid_create(NULL);
 	stack = without_kernel_frames(catalog, stack);
 	for (int frames = 0; stack && frames < most_frames; frames++) {
-		const struct location *at = location_of(catalog, stack);
+		const struct location *at = catalog_frame(catalog, stack);
 		const char *name = function_of(catalog, stack)->name;
 		uint32_t repeats = 0;
-		for (; stack && location_of(catalog, stack) == at; repeats++)
+		for (; stack && catalog_frame(catalog, stack) == at; repeats++)
 			stack = catalog_stack(catalog, stack)->caller;
 		g_autofree char *count = repeats > 1 ? g_strdup_printf("%u x ", repeats) : NULL;
 		g_autofree char *place = source_place(catalog, at->function, at->file, at->line);
@@ -61,8 +56,7 @@ static void add_to_group(struct keyed *groups, uint64_t key, uint32_t stack, con
 {
 	struct group *group = keyed_get(groups, struct group, key);
 	group->stack = stack;
-	for (int cost = 0; cost < COSTS; cost++)
-		group->costs[cost] += costs[cost];
+	costs_add(group->costs, costs);
 }
 
 static int largest_first(const void *one, const void *other, void *cost)
@@ -161,7 +155,7 @@ bool is_standard_library(const struct function *function, const char *file)
 /* strdup and std::vector allocate for their callers. */
 static bool allocates_for_caller(const struct catalog *catalog, uint32_t stack)
 {
-	const char *file = location_of(catalog, stack)->file;
+	const char *file = catalog_frame(catalog, stack)->file;
 	return !*file || is_standard_library(function_of(catalog, stack), file);
 }
 
@@ -188,7 +182,7 @@ static void view_allocating_lines(const struct view *view, struct keyed *groups,
 	g_autoptr(Grid) grid = grid_create("FUNCTION AND LINE");
 	for (uint32_t i = 0; i < shown; i++) {
 		const struct group *group = keyed_at(groups, struct group, i);
-		const struct location *at = location_of(catalog, group->stack);
+		const struct location *at = catalog_frame(catalog, group->stack);
 		grid_quantity(grid, "BYTES", UNIT_BYTES, group->costs[bytes]);
 		grid_share(grid, "SHARE", group->costs[bytes], view->profile->total[bytes]);
 		if (blocks != COSTS)
@@ -247,7 +241,7 @@ void view_memory(const struct view *view)
 		if (!stack->self[COST_ALLOCATIONS])
 			continue;
 		uint32_t frame = allocating_frame(profile->catalog, stack->stack);
-		const struct location *at = location_of(profile->catalog, frame);
+		const struct location *at = catalog_frame(profile->catalog, frame);
 		add_to_group(&groups, id_pair(at->function, at->line), frame, stack->self);
 	}
 	view_allocating_lines(view, &groups, COST_ALLOCATED, COST_ALLOCATIONS);

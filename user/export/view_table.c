@@ -1,10 +1,5 @@
-/* The tables of functions, and the order in which a report's sections come. */
-#include "base/text.h"
-#include "export/format.h"
-#include "export/report.h"
+/* The tables of functions: the traced ones, and the hotspots. */
 #include "export/views.h"
-#include "profile/order.h"
-#include "profile/threads.h"
 
 #include <inttypes.h>
 
@@ -13,7 +8,6 @@
 #define MANY_ROWS 3
 #define SAMPLED_ROWS 25
 #define SAMPLED_ROWS_BESIDE_TRACED 10
-#define THREADS 20
 #define ONE_TABLE_WIDTH 120
 
 static GPtrArray *rows_that(const struct view *view, enum column key, uint32_t limit,
@@ -79,7 +73,7 @@ static enum column sampled_order(const struct view *view)
 	return applies ? view->sort : COLUMN_SELF_SAMPLES;
 }
 
-static GPtrArray *view_sampled_rows(const struct view *view, uint32_t *hidden)
+GPtrArray *view_sampled_rows(const struct view *view, uint32_t *hidden)
 {
 	bool traced = view->profile->total[COST_CALLS];
 	enum column key = sampled_order(view);
@@ -221,160 +215,4 @@ void view_hotspots(const struct view *view)
 		     text_duration((double)total[COST_CPU]).text);
 	page_grid(view->page, 0, grid);
 	page_hidden(view->page, hidden, "function");
-}
-
-struct thread {
-	const struct track *track;
-	struct profile *profile;
-};
-
-static int busiest_first(const void *one, const void *other)
-{
-	const uint64_t *a = ((const struct thread *)one)->profile->total;
-	const uint64_t *b = ((const struct thread *)other)->profile->total;
-	return ORDER(b[COST_TIME], a[COST_TIME]) ?: ORDER(b[COST_CPU], a[COST_CPU]);
-}
-
-static void view_threads(const struct view *whole, const struct thread_profiles *collected)
-{
-	uint32_t count;
-	const struct thread_profile *list = thread_profiles_list(collected, &count);
-	g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(struct thread));
-	for (uint32_t i = 0; i < count; i++) {
-		struct thread thread = { catalog_track(whole->profile->catalog, list[i].track),
-					 collector_profile(list[i].collector) };
-		const uint64_t *total = thread.profile->total;
-		if (total[COST_CALLS] || total[COST_TIME] || total[COST_SAMPLES])
-			g_array_append_val(threads, thread);
-		else
-			profile_destroy(thread.profile);
-	}
-	g_array_sort(threads, busiest_first);
-	uint32_t shown = MIN(threads->len, MAX(whole->top, THREADS));
-	for (uint32_t i = 0; i < threads->len; i++) {
-		const struct thread *thread = &g_array_index(threads, struct thread, i);
-		g_autoptr(Profile) profile = thread->profile;
-		if (i >= shown)
-			continue;
-		struct view view = *whole;
-		view.profile = profile;
-		page_heading(view.page, "== Thread %u (%s) of process %u (%s)", thread->track->tid,
-			     thread->track->thread_name, thread->track->pid,
-			     thread->track->process_name);
-		view_traced(&view);
-		view.top = view.top ?: SAMPLED_ROWS_BESIDE_TRACED;
-		view_hotspots(&view);
-	}
-	page_hidden(whole->page, threads->len - shown, "thread");
-}
-
-/* A call that makes up most of one shown in full is in that one's tree already. */
-static void list_slow_calls(const struct view *view, const GPtrArray *calls)
-{
-	g_autoptr(GHashTable) in_full = g_hash_table_new(NULL, NULL); /* track -> its last call */
-	for (uint32_t i = 0; i < calls->len; i++) {
-		struct slow_call *slow = calls->pdata[i];
-		void *track = GUINT_TO_POINTER(slow->call.track);
-		const struct slow_call *outer = g_hash_table_lookup(in_full, track);
-		bool brief = outer && !slow->path && slow->call.end <= outer->call.end &&
-			     slow->call.duration > outer->call.duration / 2;
-		view_slow_call(view->page, view->profile->catalog, view->profile->begin, slow,
-			       brief);
-		if (!brief)
-			g_hash_table_insert(in_full, track, slow);
-	}
-}
-
-static void view_slow_calls(const struct view *view, const struct slow_calls *slow, bool list)
-{
-	g_autoptr(GPtrArray) calls = slow_calls_in_order(slow);
-	if (list)
-		list_slow_calls(view, calls);
-	struct quantity threshold = text_duration((double)slow->options.threshold);
-	if (!slow->count) {
-		page_heading(view->page, "No call took %s or more", threshold.text);
-		return;
-	}
-	page_heading(view->page, "%" PRIu64 " call%s took %s or more; the slowest took %s",
-		     slow->count, plural(slow->count), threshold.text,
-		     text_duration((double)slow->longest).text);
-	if (slow->count > calls->len)
-		page_paragraph(view->page, 0, STYLE_WARNING,
-			       "Only the %s %u were kept: --slow-limit N raises that cap.",
-			       slow->options.found ? "first" : "slowest", calls->len);
-}
-
-static void view_title(const struct view *view)
-{
-	const struct profile *profile = view->profile;
-	const struct run *run = &profile->catalog->run;
-	g_autoptr(Grid) grid = grid_create(NULL);
-	g_autofree char *prefix =
-		g_strdup_printf("%s%s%s of ", run->label, *run->label ? ": " : "",
-				text_duration((double)(profile->end - profile->begin)).text);
-	grid_label(grid, (struct label){ prefix, run->target, .verbatim = true });
-	page_grid(view->page, 0, grid);
-	for (uint32_t id = 1; id < profile->catalog->remarks->len; id++) {
-		if (catalog_remark(profile->catalog, id)->kind != REMARK_WITHIN)
-			continue;
-		page_paragraph(view->page, 0, STYLE_PLAIN,
-			       "Every figure counts only what happened inside the --within calls.");
-		break;
-	}
-}
-
-static void view_notes(const struct view *view)
-{
-	const struct profile *profile = view->profile;
-	if (!profile->function_count)
-		page_heading(view->page, "Nothing was recorded: the target made no traced call and "
-					 "was never sampled on a CPU");
-	if (profile->notes->len || profile->resident_count)
-		g_string_append_c(view->page->text, '\n');
-	if (profile->resident_count)
-		page_paragraph(view->page, 0, STYLE_PLAIN, "Resident memory: mean %s, peak %s.",
-			       text_bytes((double)profile->resident_mean).text,
-			       text_bytes((double)profile->resident_peak).text);
-	for (uint32_t i = 0; i < profile->notes->len; i++) {
-		const char *note = profile->notes->pdata[i];
-		page_paragraph(view->page, 0, i < profile->loss_notes ? STYLE_WARNING : STYLE_PLAIN,
-			       "%s", note);
-	}
-}
-
-static void view_each_row(const struct view *view,
-			  void (*show)(const struct view *, const struct function_profile *))
-{
-	uint32_t hidden;
-	g_autoptr(GPtrArray) rows = view->profile->total[COST_CALLS]
-					    ? view_traced_rows(view, &hidden)
-					    : view_sampled_rows(view, &hidden);
-	for (uint32_t i = 0; i < rows->len; i++)
-		show(view, rows->pdata[i]);
-}
-
-void view_report(struct page *page, const struct export_job *job, bool with_slow_calls)
-{
-	const struct report_options *options = job->options;
-	struct view view = { page, job->profile, report_sort_key(options), options->sort != NULL,
-			     options->top };
-	view_title(&view);
-	view_traced(&view);
-	view_hotspots(&view);
-	if (options->tree) {
-		page_heading(page, "Call tree");
-		view_tree(&view, 0, 0);
-	}
-	if (options->callers)
-		view_each_row(&view, view_callers);
-	if (options->histogram)
-		view_each_row(&view, view_histogram);
-	if (job->threads)
-		view_threads(&view, job->threads);
-	view_waits(&view);
-	view_memory(&view);
-	view_lines(&view);
-	if (job->slow_calls)
-		view_slow_calls(&view, job->slow_calls, with_slow_calls);
-	view_notes(&view);
 }

@@ -31,6 +31,5 @@ struct line_profile *builder_line(struct builder *builder, const struct location
 struct edge *builder_edge(struct builder *builder, const struct location *from, uint32_t callee);
 uint32_t tree_child(struct keyed *tree, uint32_t parent, uint32_t function, bool inlined);
 
-void costs_add(uint64_t *to, const uint64_t *costs);
 /* Adds the samples, waits, heap costs and line hits. The traced calls come first. */
 void builder_add_stacks(struct builder *builder);

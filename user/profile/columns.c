@@ -200,13 +200,12 @@ static int largest_first(const void *one, const void *other, void *data)
 
 GPtrArray *profile_sorted_rows(const struct profile *profile, enum column key)
 {
-	static const uint64_t nothing[COSTS];
 	GPtrArray *rows = g_ptr_array_new();
 	g_autofree uint64_t *keys = g_new(uint64_t, profile->function_count);
 	for (uint32_t i = 0; i < profile->function_count; i++) {
 		struct function_profile *row = &profile->functions[i];
 		column_value(profile, row, key, &keys[i]);
-		if (row->traced || *row->note || memcmp(row->total, nothing, sizeof nothing) != 0)
+		if (row->traced || *row->note || !costs_are_zero(row->total))
 			g_ptr_array_add(rows, row);
 	}
 	struct sorting sorting = { profile->functions, keys, key == COLUMN_NAME };

@@ -77,7 +77,7 @@ void add_run_notes(const struct collector *collector, struct profile *profile)
 	if (profile->cut_samples)
 		add_note(profile, "Samples with a cut stack: %" PRIu64 " of %" PRIu64 ".",
 			 profile->cut_samples, profile->total[COST_SAMPLES]);
-	if (collector_has_within(collector) && keyed_count(&collector->hits))
+	if (profile->within && keyed_count(&collector->hits))
 		add_note(profile, "Line hits are counted outside --within too.");
 	if (collector->flattened)
 		add_note(profile, "The call tree shows its deepest calls side by side.");

@@ -16,7 +16,7 @@ static bool frames_below(const struct catalog *catalog, uint32_t function, uint3
 			 uint32_t *count)
 {
 	for (*count = 0; stack && *count < MOST_FRAMES; ++*count) {
-		if (stack_location(catalog, stack)->function == function)
+		if (catalog_frame(catalog, stack)->function == function)
 			return true;
 		stack = catalog_stack(catalog, stack)->caller;
 	}
@@ -67,7 +67,7 @@ static uint32_t path_through(struct collector *collector, uint32_t path, uint32_
 {
 	const struct location *frames[MOST_FRAMES];
 	for (uint32_t i = 0; i < count; i++) {
-		frames[i] = stack_location(collector->catalog, stack);
+		frames[i] = catalog_frame(collector->catalog, stack);
 		stack = catalog_stack(collector->catalog, stack)->caller;
 	}
 	for (uint32_t i = count; i > 0; i--)

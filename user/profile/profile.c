@@ -11,6 +11,12 @@ void costs_add(uint64_t *to, const uint64_t *costs)
 		to[cost] += costs[cost];
 }
 
+bool costs_are_zero(const uint64_t *costs)
+{
+	static const uint64_t nothing[COSTS];
+	return !memcmp(costs, nothing, sizeof nothing);
+}
+
 struct function_profile *builder_row(struct builder *builder, uint32_t function)
 {
 	struct function_profile *row = keyed_get(&builder->rows, struct function_profile, function);
@@ -92,7 +98,7 @@ static bool path_is_recursive(const struct collector *collector, const struct pa
 static struct location caller_of(const struct builder *builder, const struct site *site,
 				 uint32_t stack, uint32_t frames_left)
 {
-	const struct location *location = stack_location(builder->catalog, stack);
+	const struct location *location = catalog_frame(builder->catalog, stack);
 	uint32_t outer = collector_path(builder->collector, site->outer_path)->function;
 	return frames_left || location->function == outer ? *location
 							  : somewhere_in(builder, outer);
@@ -296,6 +302,7 @@ struct profile *collector_profile(const struct collector *collector)
 		.begin = collector->begin,
 		.end = collector->end,
 		.raw = collector->options.raw,
+		.within = collector_has_within(collector),
 		.overhead = collector->overhead,
 		.probe_samples = collector->probe_samples,
 		.notes = g_ptr_array_new_with_free_func(g_free),
@@ -357,4 +364,12 @@ const struct function_profile *profile_function(const struct profile *profile, u
 	if (!profile->function_count)
 		return NULL;
 	return bsearch(&key, profile->functions, profile->function_count, sizeof key, by_function);
+}
+
+uint64_t profile_lost(const struct profile *profile)
+{
+	uint64_t lost = 0;
+	for (enum loss_kind kind = 0; kind < LOSS_KINDS; kind++)
+		lost += profile->lost[kind];
+	return lost;
 }

@@ -29,6 +29,9 @@ enum cost {
 	COSTS,
 };
 
+void costs_add(uint64_t *to, const uint64_t *costs);
+bool costs_are_zero(const uint64_t *costs);
+
 /*
  * Node 0 is the root, with function 0; a parent comes before its children; siblings have different
  * functions. total is self plus the children's totals. self[COST_CALLS] is the node's own calls.
@@ -150,6 +153,7 @@ struct profile {
 	uint64_t resident_mean, resident_peak;
 
 	bool raw;
+	bool within;		/* it has only what happened inside the --within calls */
 	uint64_t overhead;	/* probe cost inside traced calls: taken out, unless raw */
 	uint64_t probe_samples; /* samples that fell in a probe, and are charged to nothing */
 	uint64_t cut_samples;	/* those of total[COST_SAMPLES] whose stack was cut */
@@ -165,6 +169,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_destroy)
 /* Every function of a node, edge, line or call has one, but function 0. Otherwise NULL. */
 const struct function_profile *profile_function(const struct profile *profile, uint32_t function);
 
+uint64_t profile_lost(const struct profile *profile); /* records of any kind */
 /* The tree in which a cost has its fullest stacks. */
 static inline const struct tree *profile_tree(const struct profile *profile, enum cost cost)
 {

@@ -26,7 +26,7 @@ static struct frame *frame_for(struct builder *builder, uint32_t stack)
 	uint32_t index = keyed_index(&builder->frames, stack);
 	while (builder->scratch->len) {
 		stack = pop_stack(builder);
-		const struct location *location = stack_location(builder->catalog, stack);
+		const struct location *location = catalog_frame(builder->catalog, stack);
 		uint32_t parent = keyed_at(&builder->frames, struct frame, index)->node;
 		struct frame frame = { location, index, stack };
 		frame.node =
@@ -47,7 +47,7 @@ static struct node *node_under_call(struct builder *builder, const struct stack_
 	}
 	uint32_t node = tally->path;
 	while (builder->scratch->len) {
-		const struct location *at = stack_location(builder->catalog, pop_stack(builder));
+		const struct location *at = catalog_frame(builder->catalog, pop_stack(builder));
 		node = tree_child(&builder->calls, node, at->function, at->inlined);
 	}
 	return keyed_at(&builder->calls, struct node, node);
@@ -60,7 +60,7 @@ static void add_to_frameless_calls(struct builder *builder, const struct stack_t
 	uint32_t stack = tally->stack;
 	for (int steps = 0; stack && steps < DEEPEST_NODE; steps++) {
 		*id_map_slot(&builder->last_seen,
-			     stack_location(builder->catalog, stack)->function) = number;
+			     catalog_frame(builder->catalog, stack)->function) = number;
 		stack = catalog_stack(builder->catalog, stack)->caller;
 	}
 	for (const struct path *path = collector_path(builder->collector, tally->path);
@@ -127,12 +127,11 @@ static void add_frame(struct builder *builder, struct frame *frames, struct fram
 
 static void list_stacks(struct profile *profile, const struct frame *frames, uint32_t count)
 {
-	static const uint64_t nothing[COSTS];
 	GArray *stacks = g_array_new(FALSE, FALSE, sizeof(struct stack_profile));
 	for (uint32_t i = 0; i < count; i++) {
 		struct stack_profile stack = { frames[i].stack };
 		costs_add(stack.self, frames[i].self);
-		if (memcmp(stack.self, nothing, sizeof nothing) != 0)
+		if (!costs_are_zero(stack.self))
 			g_array_append_val(stacks, stack);
 	}
 	profile->stack_count = stacks->len;

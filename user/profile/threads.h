@@ -1,5 +1,4 @@
-/* The calls, samples, waits and allocations of each thread apart. A fiber counts for its first
- * thread. */
+/* The costs of each thread apart. A fiber counts for the thread that first ran it. */
 #pragma once
 
 #include "profile/collector.h"

@@ -1,6 +1,7 @@
 #include "top/screen.h"
 
 #include "base/system.h"
+#include "base/text.h"
 #include "top/board.h"
 
 #define NCURSES_WIDECHAR 1
