@@ -1,11 +1,12 @@
 """Sampled stacks are whole and right, whatever their shape, with no frame pointers to help."""
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from folded import CUT, Folded
-from harness import Table, btprof, compile_program
+from harness import Table, btprof, checked, compile_program
 
 FLAGS = ("-fomit-frame-pointer", "-fno-optimize-sibling-calls")
 PLAIN = ("main", "plain", "middle", "inlined", "spin")
@@ -143,8 +144,17 @@ def test_go(build, flags):
     stacks = sample(build("stack_shapes.go", *flags))
     assert_always_under(stacks, "main.leaf", "runtime.goexit", "...", "main.work", "main.caller",
                         "main.leaf")
-    # Until the table is loaded, a walk cannot cross from the system stack to the goroutine's.
-    assert stacks.share(CUT) < 0.1, stacks
+    assert stacks.share(CUT) < 0.005, stacks
+
+
+def test_go_on_its_system_stack(build):
+    """Before Go 1.21 nothing tells who switched stacks, and that frame is marked."""
+    stacks = sample(build("stack_shapes.go"), "system")
+    minor = int(re.search(r"go1\.(\d+)", checked("go", "version").stdout)[1])
+    caller = "runtime.ReadMemStats" if minor >= 21 else "[unknown]"
+    assert_always_under(stacks, "runtime.ReadMemStats.func1", "runtime.goexit", "...",
+                        "main.onSystemStack", caller, "runtime.systemstack",
+                        "runtime.ReadMemStats.func1")
 
 
 @pytest.mark.guest

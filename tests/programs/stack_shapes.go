@@ -1,7 +1,12 @@
-// Spends its time in a leaf without a frame, in a goroutine, and in the allocator.
+// Spends its time in a leaf without a frame, in a goroutine, and in the allocator;
+// or, given an argument, on the system stack.
 package main
 
-import "time"
+import (
+	"os"
+	"runtime"
+	"time"
+)
 
 var kept [][]byte
 
@@ -21,6 +26,14 @@ func caller(n int) int {
 	return leaf(n) + 1
 }
 
+//go:noinline
+func onSystemStack() {
+	var statistics runtime.MemStats
+	for start := time.Now(); time.Since(start) < time.Second; {
+		runtime.ReadMemStats(&statistics)
+	}
+}
+
 func work(done chan int) {
 	n := 0
 	for start := time.Now(); time.Since(start) < time.Second; {
@@ -30,6 +43,10 @@ func work(done chan int) {
 }
 
 func main() {
+	if len(os.Args) > 1 {
+		onSystemStack()
+		return
+	}
 	done := make(chan int)
 	go work(done)
 	<-done

@@ -308,17 +308,23 @@ bool go_table_symbol(const struct go_table *table, size_t index, struct symbol *
 	return true;
 }
 
-static bool function_at(const struct go_table *table, uint64_t address,
-			struct go_function *function)
+size_t go_table_index_at(const struct go_table *table, uint64_t address)
 {
 	size_t low = 0, high = table->count;
 	if (address < entry_of(table, low) || address >= entry_of(table, high))
-		return false;
+		return table->count;
 	while (high - low > 1) {
 		size_t middle = low + (high - low) / 2;
 		*(entry_of(table, middle) <= address ? &low : &high) = middle;
 	}
-	return read_function(table, low, function);
+	return low;
+}
+
+static bool function_at(const struct go_table *table, uint64_t address,
+			struct go_function *function)
+{
+	size_t index = go_table_index_at(table, address);
+	return index < table->count && read_function(table, index, function);
 }
 
 bool go_table_covers(const struct go_table *table, uint64_t address)

@@ -9,6 +9,8 @@ struct go_table *go_table_of(struct binary *binary);
 size_t go_table_count(const struct go_table *table);
 /* False if that entry is damaged, or not Go's own. */
 bool go_table_symbol(const struct go_table *table, size_t index, struct symbol *symbol);
+/* The entry in whose range address lies; past the last if there is none. */
+size_t go_table_index_at(const struct go_table *table, uint64_t address);
 bool go_table_covers(const struct go_table *table, uint64_t address);
 bool go_table_find(struct go_table *table, const char *name, struct symbol *symbol);
 

@@ -22,3 +22,6 @@ struct unwind_row {
 /* Rows in rising order, the first at offset 0. The array is the caller's. */
 GArray *unwind_table_build(struct binary *binary, struct rule_pool *pool);
 uint32_t unwind_table_find(const GArray *rows, uint64_t offset);
+
+/* Whether the rule for address leads to its caller's caller, as in systemstack before Go 1.21. */
+bool unwind_skips_caller(struct binary *binary, uint64_t address);

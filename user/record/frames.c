@@ -3,6 +3,7 @@
 #include "base/id_map.h"
 #include "base/system.h"
 #include "binary/perf_map.h"
+#include "binary/unwind_table.h"
 #include "record/kernel_names.h"
 #include "record/source_lines.h"
 
@@ -99,6 +100,10 @@ static uint32_t add_chain(struct frames *frames, struct binary *binary, uint64_t
 	size_t count = binary_address_of(binary, offset, &address)
 			       ? binary_frames_at(binary, address, found, G_N_ELEMENTS(found))
 			       : 0;
+	if (count && unwind_skips_caller(binary, address)) {
+		uint32_t skipped = marker_location(frames, UNKNOWN_NAME);
+		g_array_append_val(frames->chains, skipped);
+	}
 	for (size_t i = 0; i < count; i++) {
 		uint32_t function = frames_function(frames, binary, &found[i].function);
 		chain[i] = catalog_add_location(

@@ -55,10 +55,17 @@ void stacks_destroy(struct stacks *stacks)
 	g_free(stacks);
 }
 
+/* Go's stacks go on from the system stack to the goroutine's, where a copy cannot follow. */
+static bool runs_go(const struct image *image)
+{
+	struct binary *binary = image->executable ? object_binary(image->executable, NULL) : NULL;
+	return binary && binary_is_go(binary);
+}
+
 void stacks_image_changed(struct stacks *stacks, struct image *image)
 {
 	stack_tables_image_changed(stacks->tables, image);
-	if (stacks->eager) {
+	if (stacks->eager || (!stacks->recording->options->all_processes && runs_go(image))) {
 		stack_tables_load_all(stacks->tables, image);
 		stack_tables_publish(stacks->tables, image);
 	}
