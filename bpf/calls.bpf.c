@@ -3,8 +3,7 @@
  * so nesting has no limit here and a call that never ends is seen all the same.
  */
 #include "arguments.h"
-#include "call_records.h"
-#include "common.h"
+#include "call_output.h"
 #include "hold.h"
 #include "stack.h"
 
@@ -32,7 +31,6 @@ static __always_inline void read_return_address(struct pt_regs *regs, __u64 payl
 #if defined BTPROF_ARCH_x86_64
 	bpf_probe_read_user(address, sizeof *address, (void *)frame_of(regs, payload));
 #else
-
 	*address = regs->regs[30] & ((1ULL << 48) - 1); /* without its signature */
 #endif
 }
@@ -58,7 +56,7 @@ static __always_inline void describe(struct call_record *record, struct pt_regs 
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u8 flags = SITE_FLAGS(regs);
 	record->sp = PT_REGS_SP(regs);
-	record->return_address = 0;
+	record->return_address = record->goroutine = 0;
 	if (record->sp - task->sas_ss_sp < task->sas_ss_size)
 		flags |= CALL_ON_SIGNAL_STACK;
 	if (payload & CALL_IS_ENTRY) {
@@ -98,30 +96,15 @@ int on_call_probe(struct pt_regs *regs)
 	if (with_arguments && probe && payload & (CALL_IS_EXIT | CALL_IS_RETURN))
 		arguments_emit(regs, state, ids, probe, true);
 
-	struct call_record *record;
-	uninterrupted_begin();
-	if (payload & CALL_IN_GO) {
-		record = record_reserve(state, ids, RECORD_CALL, sizeof *record);
-		if (record) {
-			describe(record, regs, payload);
-			describe_goroutine(record, regs);
-		}
-	} else {
-		record = record_reserve(state, ids, RECORD_CALL,
-					offsetof(struct call_record, goroutine));
-		if (record)
-			describe(record, regs, payload);
-	}
-
-	bool deep = false;
-	if (record) {
-		deep = record->header.flags & CALL_DEEP;
-		record_submit(record);
-	} else {
+	struct call_record record;
+	record_fill(&record.header, state, ids, RECORD_CALL);
+	describe(&record, regs, payload);
+	if (payload & CALL_IN_GO)
+		describe_goroutine(&record, regs);
+	if (!call_output(state, &record))
 		note_loss(state, regs, ids, payload);
-	}
-	uninterrupted_end();
-	if (deep && payload & CALL_HOLDS_IF_DEEP)
+
+	if (record.header.flags & CALL_DEEP && payload & CALL_HOLDS_IF_DEEP)
 		hold_thread(ids, HOLD_DEEP);
 	else if (payload & CALL_HOLDS)
 		hold_thread(ids, HOLD_CODE_CHANGED);

@@ -96,6 +96,7 @@ static __always_inline void *ring_of(struct shared_state *state, __u64 ids)
 	return bpf_map_lookup_elem(&shared_rings, &index);
 }
 
+/* Call it before the record takes its place in a ring: merging the rings relies on that. */
 static __always_inline void record_fill(struct record *record, struct shared_state *state,
 					__u64 ids, enum record_kind kind)
 {
@@ -104,12 +105,16 @@ static __always_inline void record_fill(struct record *record, struct shared_sta
 	record->tid = ids;
 	record->kind = kind;
 	record->flags = 0;
-	record->gaps = state->gaps[ids % GAP_SLOTS];
-	if (record->gaps & GAP_UNSEEN) {
-		record->gaps &= ~GAP_UNSEEN;
-		state->gaps[ids % GAP_SLOTS] = record->gaps;
-	}
+	record->gaps = state->gaps[ids % GAP_SLOTS] & ~GAP_UNSEEN;
 	record->site = 0;
+}
+
+/* The reader will see this record's count of gaps, so the next loss must change it. */
+static __always_inline void note_gaps_sent(struct shared_state *state, const struct record *record)
+{
+	__u16 *gaps = &state->gaps[record->tid % GAP_SLOTS];
+	if (*gaps == (record->gaps | GAP_UNSEEN))
+		*gaps = record->gaps;
 }
 
 static __always_inline void count_lost(struct shared_state *state, enum record_kind kind)
@@ -153,12 +158,16 @@ static __always_inline void uninterrupted_end(void)
 static __always_inline void *record_reserve(struct shared_state *state, __u64 ids,
 					    enum record_kind kind, __u64 size)
 {
+	struct record header;
+	record_fill(&header, state, ids, kind);
 	void *ring = ring_of(state, ids);
 	struct record *record = ring ? bpf_ringbuf_reserve(ring, size, 0) : NULL;
-	if (record)
-		record_fill(record, state, ids, kind);
-	else
+	if (!record) {
 		count_lost(state, kind);
+		return NULL;
+	}
+	*record = header;
+	note_gaps_sent(state, &header);
 	return record;
 }
 
@@ -182,5 +191,7 @@ static __always_inline bool record_output(struct shared_state *state, struct rec
 	uninterrupted_end();
 	if (failed)
 		count_lost(state, record->kind);
+	else
+		note_gaps_sent(state, record);
 	return !failed;
 }

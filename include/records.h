@@ -32,7 +32,6 @@ struct record {
 	__u32 site; /* the family's own */
 };
 
-/* A thread's records all go to one ring, so they stay in order. */
 #define MAX_RINGS 256
 #define GAP_SLOTS 4096
 #define GAP_UNSEEN 1
@@ -40,8 +39,7 @@ struct record {
 
 /* The value of the shared_state map, which btprof maps into its own memory. */
 struct shared_state {
-	/* Probes do nothing until all are attached, so that a run starts and ends at one instant.
-	 */
+	/* Probes do nothing until all are attached, so that a run starts at one instant. */
 	__u32 live;
 	__u32 ring_mask;
 	__u32 pid_level;     /* how deep btprof's PID namespace is; 0 for the first */

@@ -82,10 +82,9 @@ static size_t read_timestamps(struct rings *rings, uint64_t *times, size_t capac
 {
 	size_t count = 0;
 	rings_flush(rings);
-	for (struct record_batch *batch; (batch = rings_take(rings)); g_free(batch)) {
+	for (struct record_batch *batch; (batch = rings_take(rings)); batch_destroy(batch)) {
 		const struct record *record;
-		for (size_t at = 0, size;
-		     (record = batch_next(batch, &at, &size)) && count < capacity;)
+		for (size_t size; (record = batch_next(batch, &size)) && count < capacity;)
 			times[count++] = record->time;
 	}
 	return count;

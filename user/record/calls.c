@@ -10,6 +10,7 @@
 #include "record/call_links.h"
 #include "record/call_planning.h"
 #include "record/programs.h"
+#include "record/rings.h"
 
 #include <bpf/bpf.h>
 
@@ -69,6 +70,10 @@ bool calls_take_hold(void *self, uint32_t tid, struct hold *hold)
 static bool load(struct calls *calls, GError **error)
 {
 	struct recording *recording = calls->recording;
+	AUTO_CLOSE int cpu_rings = rings_add_cpu_rings(programs_rings(recording->programs), error);
+	if (cpu_rings < 0)
+		return false;
+	programs_share(recording->programs, "shared_cpu_rings", cpu_rings);
 	calls->skeleton = calls_bpf__open();
 	if (calls->skeleton) {
 		calls->skeleton->rodata->with_stacks = recording->options->stacks;

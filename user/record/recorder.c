@@ -295,11 +295,11 @@ static void apply_news(struct recorder *recorder, uint64_t before)
 	}
 }
 
-static void read_batch(struct recorder *recorder, const struct record_batch *batch)
+static void read_batch(struct recorder *recorder, struct record_batch *batch)
 {
 	struct recording *recording = &recorder->recording;
 	const struct record *record;
-	for (size_t at = 0, size; (record = batch_next(batch, &at, &size));) {
+	for (size_t size; (record = batch_next(batch, &size));) {
 		if (record->kind == RECORD_STACK_COPY) {
 			stacks_take_copy(recording->stacks, record, size);
 			continue;
@@ -320,11 +320,11 @@ static void read_batch(struct recorder *recorder, const struct record_batch *bat
 static void read_batches(struct recorder *recorder, uint64_t until, uint64_t deadline)
 {
 	while (recorder->recording.time < until && monotonic_now() < deadline) {
-		g_autofree struct record_batch *batch = rings_take(recorder->rings);
+		g_autoptr(RecordBatch) batch = rings_take(recorder->rings);
 		if (!batch)
 			return;
 		/* The news up to the batch's time must be known first. */
-		if (batch->size)
+		if (batch->count)
 			poll_target(recorder);
 		read_batch(recorder, batch);
 	}

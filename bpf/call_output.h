@@ -1,0 +1,48 @@
+/* Sends a call record by the cheapest way that is open. */
+#pragma once
+
+#include "common.h"
+#include "cpu_ring.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* the loader's has one for each CPU */
+	__type(key, __u32);
+	__uint(value_size, sizeof(struct cpu_ring));
+} shared_cpu_rings SEC(".maps");
+
+/* The reader must see the record before the head. x86-64 keeps stores in order by itself. */
+static __always_inline void cpu_ring_release(struct cpu_ring *ring, __u64 head)
+{
+#if defined BTPROF_ARCH_x86_64
+	asm volatile("" ::: "memory");
+	ring->head = head;
+#else
+	__sync_lock_test_and_set(&ring->head, head);
+#endif
+}
+
+static __always_inline bool cpu_ring_put(const struct call_record *record)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct cpu_ring *ring = bpf_map_lookup_elem(&shared_cpu_rings, &cpu);
+	if (!ring)
+		return false;
+	__u64 head = *(volatile __u64 *)&ring->head & ~CPU_RING_IN_USE;
+	if (head - ring->tail >= CPU_RING_SLOTS ||
+	    __sync_val_compare_and_swap(&ring->head, head, head | CPU_RING_IN_USE) != head)
+		return false;
+	ring->slots[head % CPU_RING_SLOTS] = *record;
+	cpu_ring_release(ring, head + 1);
+	return true;
+}
+
+/* False, with the loss counted, if it fits nowhere. */
+static __always_inline bool call_output(struct shared_state *state, struct call_record *record)
+{
+	if (!cpu_ring_put(record))
+		return record_output(state, &record->header, sizeof *record);
+	note_gaps_sent(state, &record->header);
+	return true;
+}
