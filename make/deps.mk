@@ -6,24 +6,21 @@ CONDA ?= $(notdir $(firstword $(shell for c in micromamba mamba conda; do comman
 # $(call unless_on_path,COMMAND,PACKAGE): toolchains often come from outside Debian.
 unless_on_path = $(if $(shell command -v $(1)),,$(2))
 
-DEBIAN_build := gcc libc6-dev clang bpftool pkgconf protobuf-c-compiler libbpf-dev libdw-dev \
-	libelf-dev libglib2.0-dev libiberty-dev liblzma-dev libncurses-dev libprotobuf-c-dev \
-	libdebuginfod-dev libzstd-dev libzycore-dev libzydis-dev zlib1g-dev
+DEBIAN_build := gcc libc6-dev clang bpftool pkgconf protobuf-compiler protobuf-c-compiler \
+	libbpf-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev liblzma-dev libncurses-dev \
+	libprotobuf-c-dev libdebuginfod-dev libzstd-dev libzycore-dev libzydis-dev zlib1g-dev
 DEBIAN_deb := dpkg-dev
 DEBIAN_static := libbz2-dev libpcre2-dev
 DEBIAN_fuzz := libclang-rt-dev
 DEBIAN_test = $(DEBIAN_deb) $(DEBIAN_static) libcmocka-dev python3-pytest g++ lld mold dwz git \
-	libpython3-dev \
-	redis-server redis-tools nginx sqlite3 libsqlite3-dev valgrind heaptrack graphviz tmux \
-	wrk linux-perf \
-	chromium fonts-dejavu-core prometheus prometheus-node-exporter libjemalloc2 \
+	libpython3-dev redis-server redis-tools nginx sqlite3 libsqlite3-dev valgrind heaptrack graphviz tmux \
+	wrk linux-perf chromium fonts-dejavu-core prometheus prometheus-node-exporter libjemalloc2 \
 	libtcmalloc-minimal4 strace man-db zsh bash-completion sudo procps xz-utils ca-certificates \
 	$(call unless_on_path,go,golang-go) $(call unless_on_path,rustc,rustc) \
-	$(call unless_on_path,ld.gold,binutils-gold) \
+	$(call unless_on_path,ld.gold,binutils-gold) $(call unless_on_path,runc,runc) \
 	$(call unless_on_path,npm,npm)
 DEBIAN_lint = clang-format clang-tidy flake8 mypy shellcheck git libcmocka-dev python3-pytest \
-	libpython3-dev \
-	$(call unless_on_path,npm,npm)
+	libpython3-dev $(call unless_on_path,npm,npm)
 
 # Packages for one conda-forge environment, whose programs the tests find on PATH.
 CONDA_VIEWERS := gprof2dot snakeviz

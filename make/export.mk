@@ -4,7 +4,7 @@ OBJECTS += $(BUILD)/gen/pprof.pb-c.o
 
 $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: user/export/%.proto
 	@mkdir -p $(@D)
-	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+	protoc --proto_path=$(<D) --c_out=$(@D) $<
 
 $(BUILD)/gen/%.pb-c.o: $(BUILD)/gen/%.pb-c.c
 	$(COMPILE) -c -o $@ $<
