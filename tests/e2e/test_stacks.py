@@ -32,7 +32,6 @@ def assert_always_under(stacks, leaf, *chain):
     assert stacks.weight(CUT, "...", leaf) == 0, stacks
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 @pytest.mark.parametrize("shape, chain", [
     (["plain"], ("_start", "...", *PLAIN)),
@@ -100,7 +99,6 @@ def test_vdso(shapes):
                if "vdso" in row["object"]) > stacks.weight() / 2
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_kernel_frames_follow_the_users(shapes):
     stacks = sample(shapes, "kernel")
@@ -133,7 +131,6 @@ def test_library_that_replaces_another(shapes):
     assert min(right) > 0.35 * stacks.weight("spin"), stacks
 
 
-@pytest.mark.guest
 def test_short_lived_processes(shapes):
     stacks = sample(shapes, "children")
     assert_always_under(stacks, "spin", "_start", "...", "main", "brief", *PLAIN[1:])
@@ -157,7 +154,6 @@ def test_go_on_its_system_stack(build):
                         "runtime.ReadMemStats.func1")
 
 
-@pytest.mark.guest
 @pytest.mark.arm64
 def test_frames_under_return_probes(shapes):
     stacks = sample(shapes, "plain", options=("-f", "plain,middle,spin", "--stacks"))

@@ -24,7 +24,7 @@ struct census *census_create(struct sideband *sideband, struct notices *notices)
 	struct census *census = g_new0(struct census, 1);
 	census->sideband = sideband;
 	census->notices = notices;
-	census->objects = objects_create();
+	census->objects = objects_create(notices);
 	census->names = thread_names_create();
 	census->by_pid = g_hash_table_new(NULL, NULL);
 	census->own_pid = getpid();

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "binary/file_access.h"
+#include "target/notices.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -45,6 +46,8 @@ struct objects {
 	GHashTable *roots;	/* root_key() to root */
 	GHashTable *root_by_fd;
 	struct file *vdso;
+	struct notices *notices;
+	bool told_unreadable;
 };
 
 static void file_destroy(void *data)
@@ -87,9 +90,10 @@ static char *root_key(int directory, const char *path)
 	return g_strdup_printf("%llx:%llx", root.stx_mnt_id, root.stx_ino);
 }
 
-struct objects *objects_create(void)
+struct objects *objects_create(struct notices *notices)
 {
 	struct objects *objects = g_new0(struct objects, 1);
+	objects->notices = notices;
 	objects->files = g_ptr_array_new_with_free_func(file_destroy);
 	objects->open = g_ptr_array_new();
 	objects->by_content = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -128,6 +132,25 @@ static size_t undeleted_length(const char *path)
 	return strlen(path) - (g_str_has_suffix(path, DELETED) ? strlen(DELETED) : 0);
 }
 
+static const char *remedy_for(int cause)
+{
+	if (cause == EACCES)
+		return "give btprof CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH";
+	return cause == EMFILE ? "raise the limit with ulimit -n" : NULL;
+}
+
+/* One file stands for all. Files that went with a short-lived process are no news. */
+static void tell_unreadable(struct objects *objects, const struct file *file, int cause)
+{
+	if (!remedy_for(cause) || objects->told_unreadable)
+		return;
+	objects->told_unreadable = true;
+	g_autofree char *text = g_strdup_printf("%s, so its functions are missing: %s",
+						file->failure->message, remedy_for(cause));
+	say("%s", text);
+	notices_note(objects->notices, "%s", text);
+}
+
 /* A negative fd leaves its cause in errno. */
 static struct file *add_file(struct objects *objects, const struct image *image, const char *path,
 			     int fd)
@@ -139,9 +162,11 @@ static struct file *add_file(struct objects *objects, const struct image *image,
 	file->object.path = g_strndup(path, undeleted_length(path));
 	file->fd = fd;
 	file->access = file_access_invoking();
-	if (fd < 0)
+	if (fd < 0) {
 		fail(&file->failure, "cannot open %s as process %u maps it: %s", file->object.path,
 		     image->pid, g_strerror(cause));
+		tell_unreadable(objects, file, cause);
+	}
 	return file;
 }
 
@@ -190,9 +215,10 @@ static int locate_by_address(const struct image *image, const struct region *reg
 	g_autofree char *name =
 		g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, region->start, region->end);
 	AUTO_CLOSE int place = open(proc_path(image->live_tid, name).text, O_PATH | O_CLOEXEC);
-	if (place < 0 || !(has_inode(place, region->inode) || has_path(place, region->path)))
-		return -1;
-	return g_steal_fd(&place);
+	if (place < 0 || has_inode(place, region->inode) || has_path(place, region->path))
+		return g_steal_fd(&place);
+	errno = ESTALE;
+	return -1;
 }
 
 static int locate_by_path(int root, const struct region *region)
@@ -224,12 +250,23 @@ static void take_descriptor(struct objects *objects, struct file *file, int fd,
 		file->elf_class = ELFCLASSNONE;
 }
 
+static int locate(const struct image *image, const struct region *region)
+{
+	int place = locate_by_address(image, region);
+	if (place >= 0)
+		return place;
+	/* If the process is out of reach then so is its root, and the path was sought in vain. */
+	bool denied = errno == EACCES;
+	place = locate_by_path(image->access.root, region);
+	if (place < 0 && denied)
+		errno = EACCES;
+	return place;
+}
+
 static struct file *open_file(struct objects *objects, const struct image *image,
 			      const struct region *region)
 {
-	AUTO_CLOSE int place = locate_by_address(image, region);
-	if (place < 0)
-		place = locate_by_path(image->access.root, region);
+	AUTO_CLOSE int place = locate(image, region);
 	struct stat stat;
 	if (place < 0 || fstat(place, &stat))
 		return NULL;

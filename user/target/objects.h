@@ -4,7 +4,9 @@
 #include "target/procfs.h"
 #include "target/target.h"
 
-struct objects *objects_create(void);
+struct notices;
+
+struct objects *objects_create(struct notices *notices);
 void objects_destroy(struct objects *objects);
 
 /* What the image maps there; NULL for anonymous memory. The process may have gone already. */
