@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, PROGRAMS, Background, Recording, Table, btprof, checked, run
+from harness import (BTPROF, PROGRAMS, Background, Recording, Table, btprof, checked,
+                     compile_program, run)
 
 NOBODY = pwd.getpwnam("nobody")
 SECRET = "TOP-SECRET\n" * 100
@@ -23,12 +24,17 @@ def folder(monkeypatch):
         yield Path(name)
 
 
+def compile_symbols(output, source_folder, *flags):
+    compile_program("symbols.c", output, PROGRAMS / "symbols_twin.c", *flags,
+                    f"-fdebug-prefix-map={PROGRAMS}={source_folder}")
+
+
 @pytest.fixture
 def source(folder):
     """The source of ./symbols, which is built here."""
     (folder / "src").mkdir()
     path = Path(shutil.copy(PROGRAMS / "symbols.c", folder / "src"))
-    checked("gcc", "-O2", "-g", "-o", "symbols", path, PROGRAMS / "symbols_twin.c")
+    compile_symbols("symbols", path.parent)
     return path
 
 
@@ -85,8 +91,7 @@ def test_a_source_map_reads_only_below_its_folder(source, folder):
 def test_paths_stay_inside_the_targets_root(folder):
     (folder / "secret").write_text(SECRET)
     (folder / "jail").mkdir()
-    checked("gcc", "-O2", "-g", "-static", f"-fdebug-prefix-map={PROGRAMS}=/", "-o", "jail/symbols",
-            PROGRAMS / "symbols.c", PROGRAMS / "symbols_twin.c")
+    compile_symbols("jail/symbols", "/", "-static")
     command = ["--lines", "symbols:cloned", "--hits", "--", "chroot", "jail", "/symbols"]
     inside = Path(shutil.copy(PROGRAMS / "symbols.c", "jail"))
     assert SOURCE_TEXT in btprof(*command).stdout

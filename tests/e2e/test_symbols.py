@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, PROGRAMS, Table, btprof, checked, run
+from harness import BTPROF, PROGRAMS, Table, btprof, checked, on_host, run
 
 SOURCE = PROGRAMS / "symbols.c"
 TWIN = PROGRAMS / "symbols_twin.c"
@@ -157,7 +157,7 @@ def test_dwz(build):
 
 
 def test_split_dwarf_gives_lines_and_opens_nothing():
-    checked("gcc", "-O2", "-g", "-gsplit-dwarf", "-o", "symbols", SOURCE, TWIN)
+    on_host("gcc", "-O2", "-g", "-gsplit-dwarf", "-o", "symbols", SOURCE, TWIN)
     for part in Path().glob("*.dwo"):
         part.unlink()
         os.mkfifo(part)
