@@ -1,5 +1,6 @@
 /* Linked into the static binary only. */
 #include <nss.h>
+#include <search.h>
 #include <stddef.h>
 
 /*
@@ -17,4 +18,29 @@ __attribute__((constructor)) static void use_only_local_users(void)
 void *__wrap_dlopen(const char *file, int flags)
 {
 	return NULL;
+}
+
+/*
+ * The static libelf and libdw of elfutils 0.192, which Debian 13 has, lack their own wrappers of
+ * tsearch(). A tree begins with its root; btprof reads ELF on one thread and needs no lock.
+ */
+__attribute__((weak)) void eu_search_tree_init(void **tree)
+{
+	*tree = NULL;
+}
+
+__attribute__((weak)) void eu_search_tree_fini(void **tree, void (*free_node)(void *))
+{
+	tdestroy(*tree, free_node);
+	*tree = NULL;
+}
+
+__attribute__((weak)) void *eu_tsearch(const void *key, void **tree, comparison_fn_t compare)
+{
+	return tsearch(key, tree, compare);
+}
+
+__attribute__((weak)) void *eu_tfind(const void *key, void **tree, comparison_fn_t compare)
+{
+	return tfind(key, tree, compare);
 }

@@ -94,7 +94,12 @@ def test_redis_keeps_its_uretprobes_although_it_maps_libstdcxx():
         while "ready to accept" not in redis.read_line().lower():
             pass
         rows = btprof("list", "-p", redis.pid, "processCommand,getCommand,setCommand").stdout
-    assert [row.split()[2:4] for row in rows.splitlines()[1:]] == [["emulated", "uretprobe"]] * 3
+    # Redis 8 also takes backtraces in a handler that returns, which a uretprobe would cut short.
+    if "ThreadsManager_init" in checked("nm", "-D", shutil.which("redis-server")).stdout:
+        assert rows.count("the program reads its own stack") == 3
+    else:
+        methods = [row.split()[2:4] for row in rows.splitlines()[1:]]
+        assert methods == [["emulated", "uretprobe"]] * 3
 
 
 @pytest.mark.kernel_independent

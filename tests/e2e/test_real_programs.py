@@ -82,7 +82,8 @@ def test_counts_equal_callgrinds(command, library, text):
 @pytest.mark.kernel_independent
 @pytest.mark.parametrize("library", ["libc", "libstdc++", "libgcrypt"])
 def test_every_site_is_an_instruction_that_objdump_sees(library):
-    path = library_of("/usr/bin/apt-config", library)
+    path = re.search(rf"=> (\S*/{re.escape(library)}\.so\.\d+)$",
+                     checked("ldconfig", "--print-cache").stdout, re.M)[1]
     disassembly = checked("objdump", "-d", "--no-show-raw-insn", path).stdout
     instructions = dict(re.findall(r"^ +(\w+):\t(.*)$", disassembly, re.M))
     sites = re.findall(r":0x(\w+)  (\w+)", btprof("list", "--sites", path).stdout)
