@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Background, Recording, Table, btprof, checked, run, wait_until
+from harness import (BTPROF, PROGRAMS, Background, Recording, Table, btprof, checked, run,
+                     wait_until)
 
 EXPORTS = ["csv", "callgrind", "json", "folded", "prof", "pprof", "svg", "dot", "prom", "html"]
 VIEWS = ["--tree", "--callers", "--hist", "--per-thread"]
@@ -94,12 +95,15 @@ def test_a_narrowed_capture_can_be_saved(live):
 
 
 @pytest.mark.parametrize("options, status, cause", [
-    (["-f", "strdie"], 1, "no function 'strdie'"),
+    (["-f", "strdie"], 1, "no function 'strdie'; did you mean stride"),
     (["--within", "main"], 1, "no traced function 'main'"),
     (["--thread", "gamma"], 1, "no thread 'gamma'"),
     (["--from", "1h"], 1, "past the end"),
     (["--from", "2s", "--to", "1s"], 2, "--to must be later"),
     (["other.btprof"], 2, "btprof compare"),
+    (["--args"], 1, "recorded without --args"),
+    (["-o", "-"], 2, "as in csv:-"),
+    (["-o", "csv:~/t"], 1, "$HOME"),
 ])
 def test_a_bad_filter_is_named_and_spares_the_output(live, options, status, cause):
     Path("t.csv").write_text("old")
@@ -154,3 +158,37 @@ def test_a_long_replay_shows_progress():
             time.sleep(0.1)
         done = report.finish()
     assert done.returncode == 0 and "btprof: reading -" in done.stderr
+
+
+def test_a_report_takes_the_options_that_the_run_was_recorded_with(live):
+    done = btprof("report", live / "run.btprof", *VIEWS, "--waits", "--memory")
+    assert done.stdout == (live / "printed").read_text()
+
+
+def test_within_a_function_that_comes_late():
+    Path("late.py").write_text("import time\n"
+                               "def early(): time.sleep(0.001)\n"
+                               "def late(): early()\n"
+                               "for _ in range(3): early()\n"
+                               "time.sleep(1)\n"
+                               "def outer(): late(); early()\n"
+                               "outer()\n")
+    command = ("-f", "py:late.early,py:late.late", "--", "/usr/bin/python3", "late.py")
+    btprof("--within", "py:late.outer", "-o", "within.btprof", "-o", "live.csv", *command)
+    inside_outer = {"late.outer": 1, "late.late": 1, "late.early": 2}
+    inside_late = {"late.late": 1, "late.early": 1}
+    assert calls_in(Table("live.csv")) == calls_in(reported("within.btprof")) == inside_outer
+    assert calls_in(reported("within.btprof", "-f", "late.early")) == \
+        {"late.outer": 1, "late.early": 2}
+    assert calls_in(reported("within.btprof", "--within", "late.late")) == inside_late
+    btprof("-o", "whole.btprof", *command)
+    assert calls_in(reported("whole.btprof", "--within", "late.late")) == inside_late
+
+
+def test_a_report_reads_source_only_through_a_map(build):
+    btprof("-F", "2999", "-o", "run.btprof", "--", build("line_split.c"), 20, 50000)
+    Path("elsewhere").mkdir()
+    shutil.copy(PROGRAMS / "line_split.c", "elsewhere")
+    lines = ("report", "run.btprof", "--lines", "work", "--source-map")
+    assert "(70 * size);" in btprof(*lines, f"{PROGRAMS}=elsewhere").stdout
+    assert "not at hand" in btprof(*lines, "/other=elsewhere").stdout

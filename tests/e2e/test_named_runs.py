@@ -1,7 +1,9 @@
 """--label, --every and --control."""
 import os
+import re
 import signal
 import stat
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -27,7 +29,7 @@ def test_names_are_filled_in_and_folders_made(service):
     assert written.name.startswith(f"{service.pid}-20")
 
 
-@pytest.mark.parametrize("name", ["w-{time}.csv", "w.csv"])
+@pytest.mark.parametrize("name", ["w-{time}.csv", "w-{TIME}.csv", "w.csv"])
 def test_no_call_is_lost_between_windows(service, name):
     with Recording("-p", service.pid, "-f", "job_flood,leaf", "--every", "100ms",
                    "-o", name, "-q") as recording:
@@ -39,6 +41,33 @@ def test_no_call_is_lost_between_windows(service, name):
     windows = [Table(path) for path in Path().glob("w-*.csv")]
     assert sum(window["leaf"]["calls"] for window in windows) == floods * 6000
     assert sum(window["job_flood"]["calls"] for window in windows) == floods
+
+
+def test_windows_keep_files_of_their_own_under_dev(service):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        with Recording("-p", service.pid, "--every", "100ms", "-o", f"{folder}/w.csv", "-q"):
+            wait_until(lambda: len(os.listdir(folder)) > 2)
+
+
+def test_a_call_that_spans_windows_has_its_whole_duration(service):
+    with Recording("-p", service.pid, "-f", "job_sleep", "--every", "100ms", "--slow", "600ms",
+                   "-o", "run.prom") as recording:
+        service.do("sleep 650")
+        printed = recording.stop().stdout
+    series = 'btprof_function_duration_seconds_%s{run="",function="job_sleep",object="service"%s}'
+    lines = Path("run.prom").read_text().splitlines()
+    values = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+    assert (values[series % ("count", "")], float(values[series % ("sum", "")]) > 0.6) == \
+        ("1", True)
+    assert values[series % ("bucket", ',le="0.536870911"')] == "0"
+    assert re.search(r"Slow call: job_sleep took [\d.]+ m?s\n(.+\n)+.* earlier windows", printed)
+
+
+def test_start_waits_for_a_server_that_is_starting(service):
+    with Background(BTPROF, "control", "socket", "start", "x") as client:
+        with Controlled("-p", service.pid, "-o", "csv:-"):
+            assert client.finish().returncode == 0
+            assert control("stop") == []
 
 
 def test_control_brackets_regions(service, build):

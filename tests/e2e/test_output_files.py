@@ -192,3 +192,12 @@ def test_another_users_fifo_is_refused(export):
     os.chown("trap.csv", STRANGER, STRANGER)
     done = export("trap.csv")
     assert done.returncode == 1 and "another user's FIFO" in done.stderr
+
+
+def test_a_wait_for_a_fifos_reader_can_be_ended():
+    os.mkfifo("unread.csv")
+    with Background("cat") as target, \
+            Background(BTPROF, "-p", target.pid, "-o", "unread.csv") as waiting:
+        status = Path(f"/proc/{waiting.pid}/status")
+        wait_until(lambda: "SigBlk:\t0000000000000000" not in status.read_text())
+        assert waiting.finish(signal.SIGTERM, seconds=20).returncode != 0

@@ -1,11 +1,13 @@
 """btprof top, driven through tmux."""
 import re
+import resource
 import shlex
 from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Background, Table, btprof, checked, run, wait_until
+from harness import BTPROF, Background, Service, Table, btprof, checked, run, wait_until
+from puppet import children_of
 
 
 class Terminal:
@@ -77,6 +79,24 @@ def test_drilling_down_without_knowing_a_name(terminal, busy):
     work = Table("saved.csv")["work"]
     assert work["calls"] > 0 and work["samples"] > 0 and "traced for" in work["note"]
     assert busy.process.poll() is None
+
+
+def test_a_save_that_fails_loses_nothing(terminal, build):
+    with Service(build("service.c")) as service:
+        terminal.start_top("-p", service.pid, "-f", "branch")
+        terminal.expect(r"\Abtprof top: ")
+        service.do("flood 7")
+        terminal.expect(r"[1-9][\d.]* calls/s")
+        [top] = children_of(int(terminal.tmux("display", "-p", "#{pane_pid}")))
+        unlimited = resource.prlimit(top, resource.RLIMIT_FSIZE, (20, resource.RLIM_INFINITY))
+        terminal.press("w")
+        terminal.expect("File too large")
+        resource.prlimit(top, resource.RLIMIT_FSIZE, unlimited)
+        terminal.press("w")
+        terminal.expect("Saved the last")
+    [capture] = Path().glob("top-*.btprof")
+    assert btprof("report", capture, "-o", "saved.csv").stderr == ""
+    assert Table("saved.csv")["branch"]["calls"] == 7
 
 
 def test_sorting_resizing_and_ctrl_c(terminal, busy):

@@ -141,3 +141,24 @@ def test_compare_finds_a_regression_across_a_rebuild(build):
 def test_compare_names_what_is_wrong(requests, arguments, status, cause):
     refused = run(BTPROF, "compare", requests[0], *arguments, stdin=subprocess.DEVNULL)
     assert refused.returncode == status and cause in refused.stderr
+
+
+@pytest.mark.kernel_independent
+@pytest.mark.parametrize("arguments, cause", [
+    (["reprot", "run.btprof"], "neither a program on PATH nor a command"),
+    (["run.btprof"], "btprof report run.btprof"),
+    (["-p", "nginx"], "$(pidof nginx)"),
+    (["list", "1234"], "btprof list -p 1234"),
+    (["-F", "99 Hz", "--top", "all", "--cost", "wait", "--", "true"], "with --waits"),
+    (["-f", "main", "--slow-dir", "slow", "--", "true"], "needs a threshold"),
+])
+def test_a_slip_of_the_hand_gets_its_remedy(arguments, cause):
+    refused = run(BTPROF, *arguments)
+    assert refused.returncode == 2 and cause in refused.stderr
+
+
+def test_compare_takes_the_cost_that_the_runs_have(build):
+    btprof("--memory", "-F", "0", "-o", "heap.btprof", "--", build("orders.c"), "serve", input="\n")
+    done = btprof("compare", "heap.btprof", "heap.btprof", "-o", "change.svg")
+    assert done.stdout.startswith("alloc_bytes by run")
+    assert "Allocated, before" in Path("change.svg").read_text()

@@ -170,6 +170,10 @@ static void lines_and_memory_show_their_source(void **state)
 			 "3.00 ms  75.0%             4      spin();\n"
 			 "                           5      rest();\n"
 			 "                           6  }\n");
+	g_autofree char *page = report_of(stream, "html", (struct report_options){ 0 });
+	g_autofree char *allocation =
+		g_strdup_printf("*\"allocations\":[[%u,?,3,[*", stream_function(stream, "work"));
+	assert_true(g_pattern_match_simple(allocation, page));
 	assert_null(strstr(text, "other"));
 	assert_has(text, "Still live at the end (leaks): 24 B in 1 block\n"
 			 "BYTES   SHARE  COUNT  FUNCTION AND LINE\n"
@@ -263,6 +267,63 @@ static void comparison_tells_change_from_noise(void **state)
 	assert_false(added->cells[1].compared);
 }
 
+static struct stream *stream_over_budget(void)
+{
+	struct stream *stream = stream_create();
+	stream_call(stream, "hot", NULL, MS);
+	stream_add(stream, (struct event){ EVENT_PROBES, PROBES_OVER_BUDGET,
+					   .probes.function = stream_function(stream, "hot") });
+	stream->now += MS;
+	return stream;
+}
+
+static void sums_that_the_budget_cut_are_told_and_not_compared(void **state)
+{
+	g_autoptr(Stream) cut = stream_over_budget();
+	g_autoptr(Stream) whole = stream_create();
+	stream_call(whole, "hot", NULL, MS);
+	stream_call(whole, "hot", NULL, MS);
+	g_autofree char *text = report_of(cut, "callgrind", (struct report_options){ 0 });
+	assert_has(text, "desc: Note: Functions that the budget stopped tracing");
+	const struct profile *profiles[] = { stream_profile(cut, (struct collector_options){ 0 }),
+					     stream_profile(whole,
+							    (struct collector_options){ 0 }) };
+	g_autoptr(GPtrArray) totals = compare_profiles(profiles, 2, COLUMN_TOTAL);
+	g_autoptr(GPtrArray) means = compare_profiles(profiles, 2, COLUMN_MEAN);
+	assert_false(((struct compared_row *)totals->pdata[0])->cells[1].compared);
+	assert_true(((struct compared_row *)means->pdata[0])->cells[1].compared);
+}
+
+static void of_equal_slices_the_parent_comes_first(void **state)
+{
+	g_autoptr(Stream) sampled = stream_create();
+	g_autoptr(Stream) traced = stream_create();
+	sampled->now += MS;
+	stream_sample(sampled, "parent;child");
+	sampled->catalog->run.features = 0;
+	stream_add(traced, (struct event){ EVENT_ENTER, ENTER_CONTINUED,
+					   .call.function = stream_function(traced, "parent") });
+	stream_add(traced, (struct event){ EVENT_ENTER, ENTER_CONTINUED,
+					   .call.function = stream_function(traced, "child") });
+	stream_exit(traced, "child", MS, EXIT_UNFINISHED);
+	stream_exit(traced, "parent", 0, EXIT_UNFINISHED);
+	struct stream *streams[] = { sampled, traced };
+	for (size_t i = 0; i < G_N_ELEMENTS(streams); i++) {
+		g_autofree char *text =
+			report_of(streams[i], "trace", (struct report_options){ 0 });
+		assert_true(g_pattern_match_simple("*\"parent\"*\"child\"*", text));
+	}
+}
+
+static void a_name_of_many_scopes_is_shortened_in_one_pass(void **state)
+{
+	g_autoptr(GString) name = g_string_new(NULL);
+	for (int i = 0; i < 1000000; i++)
+		g_string_append(name, "a::");
+	g_autofree char *shortened = name_shortened(g_string_append(name, "run")->str, 9);
+	assert_string_equal(shortened, "a::a::run");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -276,6 +337,9 @@ int main(void)
 		cmocka_unit_test(each_thread_has_its_own_allocations),
 		cmocka_unit_test(csv_cells_are_never_formulas),
 		cmocka_unit_test(comparison_tells_change_from_noise),
+		cmocka_unit_test(sums_that_the_budget_cut_are_told_and_not_compared),
+		cmocka_unit_test(of_equal_slices_the_parent_comes_first),
+		cmocka_unit_test(a_name_of_many_scopes_is_shortened_in_one_pass),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

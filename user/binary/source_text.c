@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "binary/file_access.h"
+#include "binary/source_text.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -64,13 +65,10 @@ static GStrv split_lines(const char *text, const char *end)
 	return (GStrv)g_ptr_array_free(lines, FALSE);
 }
 
-GStrv source_file_read(struct file_access access, const char *file, char *const *path_maps)
+/* Takes over opened, which may be -1. */
+static GStrv read_lines(int opened)
 {
-	AUTO_CLOSE int fd = -1;
-	for (; fd < 0 && path_maps && *path_maps; path_maps++)
-		fd = open_mapped(file, *path_maps);
-	if (fd < 0)
-		fd = open_in_place(access, file);
+	AUTO_CLOSE int fd = opened;
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) || status.st_size > LARGEST_SOURCE)
 		return NULL;
@@ -79,6 +77,19 @@ GStrv source_file_read(struct file_access access, const char *file, char *const 
 	if (read(fd, text, size) != status.st_size || strlen(text) != size)
 		return NULL;
 	return split_lines(text, text + size);
+}
+
+GStrv source_file_read_mapped(const char *file, char *const *path_maps)
+{
+	int fd = -1;
+	for (; fd < 0 && path_maps && *path_maps; path_maps++)
+		fd = open_mapped(file, *path_maps);
+	return read_lines(fd);
+}
+
+GStrv source_file_read(struct file_access access, const char *file, char *const *path_maps)
+{
+	return source_file_read_mapped(file, path_maps) ?: read_lines(open_in_place(access, file));
 }
 
 GStrv binary_read_source(struct binary *binary, const char *file, char *const *path_maps)

@@ -131,11 +131,22 @@ uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t lo
 	return *id;
 }
 
+static struct key remark_key(const struct remark *remark)
+{
+	return (struct key){ { (uintptr_t)remark->text, remark->function, remark->kind } };
+}
+
 uint32_t catalog_add_remark(struct catalog *catalog, struct remark remark)
 {
 	remark.text = catalog_string(catalog, remark.text);
-	struct key key = { { (uintptr_t)remark.text, remark.function, remark.kind } };
-	return intern(catalog->index->remarks, catalog->remarks, key, &remark);
+	return intern(catalog->index->remarks, catalog->remarks, remark_key(&remark), &remark);
+}
+
+void catalog_withdraw_remark(struct catalog *catalog, uint32_t id)
+{
+	struct key key = remark_key(catalog_remark(catalog, id));
+	g_hash_table_remove(catalog->index->remarks, &key);
+	*catalog_remark(catalog, id) = *catalog_remark(catalog, 0);
 }
 
 uint32_t catalog_add_source_line(struct catalog *catalog, struct source_line line)

@@ -55,7 +55,7 @@ enum remark_kind {
 	REMARK_TRACED, /* the function was asked for: it has a row even with no calls */
 	REMARK_ALIAS,  /* text is the name to show for the function */
 	REMARK_NOTE,   /* text goes in the function's note, or with function 0 under the table */
-	REMARK_WITHIN, /* the function matched --within */
+	REMARK_WITHIN, /* the function matched --within; with function 0, one may yet */
 	REMARK_LINES,  /* the function matched --lines */
 	REMARK_KINDS,
 };
@@ -121,6 +121,8 @@ uint32_t catalog_add_track(struct catalog *catalog, struct track track);
 void catalog_rename_track(struct catalog *catalog, uint32_t id, const char *thread_name,
 			  const char *process_name);
 
+/* Leaves an empty entry in its place. No consumer may have read it yet. */
+void catalog_withdraw_remark(struct catalog *catalog, uint32_t id);
 /* A REMARK_NOTE about the present window. */
 void catalog_note(struct catalog *catalog, uint32_t function, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);

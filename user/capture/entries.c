@@ -128,7 +128,8 @@ static void read_remark(struct entries *entries, struct reader *part)
 	remark.text = read_name(entries, part);
 	remark.function = read_id(part, entries->functions);
 	remark.kind = read_below(part, REMARK_KINDS);
-	if (!part->failed && (remark.function || remark.kind == REMARK_NOTE))
+	bool about_run = remark.kind == REMARK_NOTE || remark.kind == REMARK_WITHIN;
+	if (!part->failed && (remark.function || about_run))
 		catalog_add_remark(entries->catalog, remark);
 }
 

@@ -56,7 +56,7 @@ static void filter_stack(struct filter *filter, uint32_t id)
 	struct stack stack = *catalog_stack(filter->catalog, id);
 	struct filtered_stack result =
 		g_array_index(filter->stacks, struct filtered_stack, stack.caller);
-	uint32_t function = catalog_location(filter->catalog, stack.location)->function;
+	uint32_t function = catalog_frame(filter->catalog, id)->function;
 	result.has_chosen |= is_chosen(filter, function);
 	if (filter->verdicts->data[function] != VERDICT_EXCLUDED)
 		result.id = catalog_add_stack(filter->catalog, result.id, stack.location);
@@ -80,9 +80,9 @@ static void follow_catalog(struct filter *filter)
 		judge_track(filter, g_array_index(catalog->renamed_tracks, uint32_t,
 						  filter->renames_seen++));
 	for (; filter->remarks_seen < catalog->remarks->len; filter->remarks_seen++) {
-		struct remark *remark = catalog_remark(catalog, filter->remarks_seen);
+		const struct remark *remark = catalog_remark(catalog, filter->remarks_seen);
 		if (!is_chosen(filter, remark->function) && remark->kind != REMARK_ALIAS)
-			*remark = *catalog_remark(catalog, 0);
+			catalog_withdraw_remark(catalog, filter->remarks_seen);
 	}
 }
 

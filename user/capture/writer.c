@@ -305,3 +305,13 @@ void capture_writer_add(struct capture_writer *writer, const struct event *event
 		put_fields(writer, event);
 	}
 }
+
+void capture_writer_preview(struct capture_writer *writer, const struct event *events, size_t count,
+			    struct byte_sink sink)
+{
+	const struct capture_writer before = *writer;
+	writer->sink = sink;
+	capture_writer_add(writer, events, count);
+	capture_writer_flush(writer);
+	*writer = before;
+}

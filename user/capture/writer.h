@@ -16,3 +16,6 @@ void capture_writer_destroy(struct capture_writer *writer);
 void capture_writer_add(struct capture_writer *writer, const struct event *events, size_t count);
 /* Hands over all events and catalog entries so far. What has been written is then readable. */
 void capture_writer_flush(struct capture_writer *writer);
+/* Just after a flush: gives sink the bytes that these events would add, and then forgets them. */
+void capture_writer_preview(struct capture_writer *writer, const struct event *events, size_t count,
+			    struct byte_sink sink);

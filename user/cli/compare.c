@@ -2,6 +2,7 @@
 #include "cli/replay.h"
 #include "cli/view_options.h"
 #include "export/comparison.h"
+#include "export/costs.h"
 #include "export/flame.h"
 #include "export/format.h"
 #include "profile/collector.h"
@@ -24,8 +25,8 @@ struct compare {
 
 static const struct argp_option compare_options[] = {
 	{ "column", 'c', "COLUMN", 0,
-	  "What to compare: total, self, calls, mean, p99 or any CSV column. The default is total, "
-	  "or cpu for runs that only sampled" },
+	  "What to compare: total, self, calls, mean, p99 or any CSV column. The default is the "
+	  "first of total, cpu, alloc_bytes and wait that the first run has" },
 	{ "sort", 'c', NULL, OPTION_ALIAS },
 	{ "top", OPTION_TOP, "N", 0, "Show N functions; 0 shows all" },
 	{ "raw", OPTION_RAW, NULL, 0, "Leave the cost of probes in the times" },
@@ -136,7 +137,8 @@ static bool write_output(const struct compare *compare, const char *argument, bo
 		return false;
 	*took_stdout |= output_is_stdout(output);
 	if (to.format == &flame_format)
-		flame_write_difference(output, profiles[0], profiles[1]);
+		flame_write_difference(output, profiles[0], profiles[1],
+				       cost_of_column(compare->comparison.column));
 	else if (to.format == &csv_format)
 		comparison_write_csv(output, &compare->comparison);
 	else
@@ -144,10 +146,18 @@ static bool write_output(const struct compare *compare, const char *argument, bo
 	return output_commit(output, error);
 }
 
+static void say_regression(const struct comparison *comparison, const struct compared_row *row,
+			   uint32_t run)
+{
+	const struct column_info *column = column_info(comparison->column);
+	say("%s: %s of %s went from %s to %s", (char *)comparison->labels->pdata[run], column->name,
+	    row->name, unit_text(column->unit, (double)row->cells[0].value).text,
+	    unit_text(column->unit, (double)row->cells[run].value).text);
+}
+
 static bool check_limit(const struct compare *compare, GError **error)
 {
 	const struct comparison *comparison = &compare->comparison;
-	const char *column = column_info(comparison->column)->name;
 	uint32_t compared = 0, over = 0;
 	for (uint32_t i = 0; i < comparison->rows->len; i++) {
 		const struct compared_row *row = comparison->rows->pdata[i];
@@ -156,20 +166,24 @@ static bool check_limit(const struct compare *compare, GError **error)
 			compared += cell->compared;
 			if (cell->change > compare->limit && !cell->within_noise &&
 			    over++ < REGRESSIONS_SAID)
-				say("%s: %s of %s went from %s to %s",
-				    (char *)comparison->labels->pdata[run], column, row->name,
-				    unit_text(column_info(comparison->column)->unit,
-					      (double)row->cells[0].value)
-					    .text,
-				    unit_text(column_info(comparison->column)->unit,
-					      (double)cell->value)
-					    .text);
+				say_regression(comparison, row, run);
 		}
 	}
 	if (!compared)
-		return fail(error, "--fail-over: the runs share no function with a %s", column);
+		return fail(error, "--fail-over: the runs share no function with a %s",
+			    column_info(comparison->column)->name);
 	return !over || fail(error, "%u %s over the limit of %g%%", over,
 			     over == 1 ? "change is" : "changes are", compare->limit * 100);
+}
+
+static enum column default_column(const struct profile *profile)
+{
+	const uint64_t *total = profile->total;
+	if (total[COST_CALLS])
+		return COLUMN_TOTAL;
+	if (total[COST_SAMPLES] || !(total[COST_ALLOCATED] || total[COST_WAIT]))
+		return COLUMN_CPU;
+	return total[COST_ALLOCATED] ? COLUMN_ALLOCATED : COLUMN_WAIT;
 }
 
 static bool run_comparison(struct compare *compare, GError **error)
@@ -183,7 +197,7 @@ static bool run_comparison(struct compare *compare, GError **error)
 			return false;
 	const struct profile *const *profiles = (void *)compare->profiles->pdata;
 	if (!compare->has_column)
-		comparison->column = profiles[0]->total[COST_CALLS] ? COLUMN_TOTAL : COLUMN_CPU;
+		comparison->column = default_column(profiles[0]);
 	g_autoptr(GPtrArray) rows =
 		compare_profiles(profiles, compare->profiles->len, comparison->column);
 	if (!rows->len)

@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#define START_UP_TIME (3 * SECOND)
+#define RETRY_US 20000
+
 static error_t collect_word(int key, char *argument, struct argp_state *state)
 {
 	if (key != ARGP_KEY_ARG)
@@ -30,12 +33,24 @@ static bool compose(const GPtrArray *words, GString *request, GError **error)
 	       fail_usage(error, "a run's name may have up to %d bytes", CONTROL_LONGEST_NAME);
 }
 
+/* A script may say start on the line after the one that put btprof in the background. */
+static int connect_when_listening(const struct sockaddr_un *address, const GString *request)
+{
+	bool waits = g_str_has_prefix(request->str, CONTROL_START);
+	uint64_t deadline = monotonic_now() + START_UP_TIME;
+	int connection;
+	while ((connection = control_connect(address)) < 0 && waits &&
+	       (errno == ENOENT || errno == ECONNREFUSED) && monotonic_now() < deadline)
+		g_usleep(RETRY_US);
+	return connection;
+}
+
 static bool ask(const char *path, const GString *request, GError **error)
 {
 	struct sockaddr_un address;
 	if (!control_address(path, &address, error))
 		return false;
-	AUTO_CLOSE int connection = control_connect(&address);
+	AUTO_CLOSE int connection = connect_when_listening(&address, request);
 	if (connection < 0 && errno == EACCES)
 		return fail(error, "%s belongs to another user: only its owner may use it", path);
 	if (connection < 0)
@@ -49,8 +64,8 @@ static bool ask(const char *path, const GString *request, GError **error)
 			    path);
 	if (reply->str[0])
 		return fail(error, "%s", reply->str + 1);
-	fputs(reply->str + 1, stdout);
-	return true;
+	return (fputs(reply->str + 1, stdout) != EOF && !fflush(stdout)) ||
+	       fail_errno(error, "cannot write standard output");
 }
 
 int command_control(int argc, char **argv, GError **error)

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "record/links.h"
+#include "record/lockdown.h"
 
 #include <linux/capability.h>
 #include <stdio.h>
@@ -93,12 +94,10 @@ static enum verdict check_btf(void)
 
 static enum verdict check_lockdown(void)
 {
-	g_autofree char *modes = read_setting("/sys/kernel/security/lockdown");
-	if (strstr(modes, "[confidentiality]"))
+	if (lockdown_forbids_tracing())
 		return show(BAD, "lockdown", "boot with lockdown=integrity",
 			    "confidentiality mode forbids BPF to read kernel memory");
-	return show(GOOD, "lockdown", NULL, "%s",
-		    *modes ? "does not forbid tracing" : "none reported");
+	return show(GOOD, "lockdown", NULL, "none that forbids tracing");
 }
 
 static enum verdict check_probes(void)

@@ -244,6 +244,8 @@ static bool list_file(const struct list_options *options, GError **error)
 					 : g_find_program_in_path(options->file);
 	g_autofree char *path = realpath(found ?: options->file, NULL);
 	AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	if (fd < 0 && !options->file[strspn(options->file, "0123456789")])
+		return fail_usage(error, "for a process, write: btprof list -p %s", options->file);
 	if (fd < 0)
 		return fail_errno(error, "cannot open %s", options->file);
 	g_autoptr(Binary) binary =

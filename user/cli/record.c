@@ -15,7 +15,7 @@ enum {
 
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "Long and scripted runs:", 4 },
-	{ "every", OPTION_EVERY, "TIME", 0, "Complete the outputs and begin new ones this often" },
+	{ "every", OPTION_EVERY, "TIME", 0, "Begin new outputs this often" },
 	{ "control", OPTION_CONTROL, "SOCKET", 0, "Wait, with no probes in, for `btprof control`" },
 	{ "version", 'V', NULL, 0, "Show the version", -1 },
 	{ 0 },

@@ -3,7 +3,9 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/view_options.h"
+#include "export/costs.h"
 #include "export/format.h"
+#include "export/output_path.h"
 
 #include <errno.h>
 #include <string.h>
@@ -40,7 +42,7 @@ static const struct argp_option options[] = {
 	{ "cgroup", OPTION_CGROUP, "PATH", 0, "The processes of one cgroup" },
 	{ "user", OPTION_USER, "USER", 0, "Run COMMAND as this user (default: who ran sudo)" },
 	{ NULL, 0, NULL, 0, "What to record:", 2 },
-	{ "functions", 'f', "LIST", 0, "Trace these: [ALIAS=][OBJECT:]NAME, ... with globs" },
+	{ "functions", 'f', "LIST", 0, "Trace these: [ALIAS=][OBJECT:]NAME or glob, ..." },
 	{ "exclude", 'x', "LIST", 0, "Leave these out" },
 	{ "duration", 'd', "TIME", 0, "Stop after this long, as in 10s or 500ms" },
 	{ "frequency", 'F', "HZ", 0,
@@ -71,7 +73,7 @@ void record_settings_init(struct record_settings *settings, char **argv)
 		.dated_outputs = g_ptr_array_new_with_free_func(g_free),
 		.invocation = g_strjoinv(" ", argv),
 		.lines = g_ptr_array_new(),
-		.source_maps = g_ptr_array_new(),
+		.source_maps = g_ptr_array_new_null_terminated(0, NULL, TRUE),
 	};
 }
 
@@ -105,6 +107,9 @@ static error_t parse_pids(const struct argp_state *state, const char *list, GArr
 		uint32_t pid;
 		if (!**item)
 			continue;
+		if (g_ascii_isalpha(**item))
+			return cli_refuse(state, "-p takes process ids: write -p \"$(pidof %s)\"",
+					  *item);
 		if (cli_parse_count(state, "-p", *item, 1, INT32_MAX, &pid))
 			return EINVAL;
 		g_array_append_val(pids, pid);
@@ -123,6 +128,14 @@ static error_t parse_command(struct argp_state *state, struct record_settings *s
 				  "unexpected argument '%s': join the items of a list with commas, "
 				  "and quote globs",
 				  *words);
+	if (!state->quoted && g_str_has_suffix(*words, ".btprof"))
+		return cli_refuse(state, "to read a capture, write: btprof report %s", *words);
+	g_autofree char *program = g_find_program_in_path(*words);
+	if (!state->quoted && !program && !strchr(*words, '/') && access(*words, F_OK))
+		return cli_refuse(
+			state,
+			"'%s' is neither a program on PATH nor a command of btprof: see --help",
+			*words);
 	settings->target.command = words;
 	state->next = state->argc;
 	return choose_target(state, TARGET_COMMAND);
@@ -161,6 +174,15 @@ static error_t parse_duration(const struct argp_state *state, const char *text, 
 	return *duration ? 0
 			 : cli_refuse(state,
 				      "-d must be above 0; leave it out to record until Ctrl-C");
+}
+
+static error_t parse_frequency(const struct argp_state *state, const char *text,
+			       uint32_t *frequency)
+{
+	g_autofree char *number = g_strstrip(g_ascii_strdown(text, -1));
+	if (g_str_has_suffix(number, "hz"))
+		number[strlen(number) - strlen("hz")] = '\0';
+	return cli_parse_count(state, "-F", number, 0, MOST_FREQUENCY, frequency);
 }
 
 static bool *flag_of(struct record_settings *settings, int key)
@@ -219,17 +241,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		g_ptr_array_add(settings->lines, argument);
 		return 0;
 	case OPTION_SOURCE_MAP:
-		g_ptr_array_add(settings->source_maps, argument);
-		return strchr(argument, '=')
-			       ? 0
-			       : cli_refuse(state, "--source-map: write FROM=TO, not '%s'",
-					    argument);
+		return cli_parse_source_map(state, argument, settings->source_maps);
 	case 'd':
 		return parse_duration(state, argument, &settings->duration);
 	case 'F':
 		settings->frequency_given = true;
-		return cli_parse_count(state, "-F", argument, 0, MOST_FREQUENCY,
-				       &settings->record.frequency);
+		return parse_frequency(state, argument, &settings->record.frequency);
 	case OPTION_BUDGET:
 		return parse_budget(state, argument, &settings->record);
 	case OPTION_LABEL:
@@ -305,8 +322,8 @@ static void name_windows_apart(GPtrArray *outputs, GPtrArray *dated_outputs)
 	for (guint i = 0; i < outputs->len; i++) {
 		struct destination output;
 		if (!destination_parse(outputs->pdata[i], &output, NULL) ||
-		    output.format == &prometheus_format || strstr(output.path, "{time}") ||
-		    !strcmp(output.path, "-") || g_str_has_prefix(output.path, "/dev/"))
+		    output.format == &prometheus_format || strcasestr(output.path, "{time}") ||
+		    output_place_is_stream(output.path))
 			continue;
 		const char *slash = strrchr(output.path, '/');
 		const char *extension = strchrnul(slash ? slash : output.path, '.');
@@ -316,6 +333,15 @@ static void name_windows_apart(GPtrArray *outputs, GPtrArray *dated_outputs)
 		g_ptr_array_add(dated_outputs, dated);
 		outputs->pdata[i] = dated;
 	}
+}
+
+static uint32_t features_of(const struct record_settings *settings)
+{
+	const struct record_options *record = &settings->record;
+	return (record->patterns->len || record->adjustable ? RUN_CALLS : 0) |
+	       (record->stacks ? RUN_STACKS : 0) | (record->waits ? RUN_WAITS : 0) |
+	       (record->memory ? RUN_MEMORY : 0) | (settings->hits ? RUN_HITS : 0) |
+	       (record->arguments ? RUN_ARGUMENTS : 0) | (settings->report.has_slow ? RUN_SLOW : 0);
 }
 
 bool record_settings_complete(struct record_settings *settings, GError **error)
@@ -328,7 +354,6 @@ bool record_settings_complete(struct record_settings *settings, GError **error)
 	if (!check_target(settings, error) || !check_needs(settings, error))
 		return false;
 
-	g_ptr_array_add(settings->source_maps, NULL);
 	record->source_maps = (char **)settings->source_maps->pdata;
 	record->all_processes = settings->target.kind == TARGET_ALL;
 	record->started_command = settings->target.kind == TARGET_COMMAND && !settings->control;
@@ -342,5 +367,8 @@ bool record_settings_complete(struct record_settings *settings, GError **error)
 		record->frequency = LINES_FREQUENCY;
 	if (settings->every)
 		name_windows_apart(settings->report.outputs, settings->dated_outputs);
-	return report_check(&settings->report, error);
+	settings->features = features_of(settings);
+	const struct run run = { .frequency = record->frequency, .features = settings->features };
+	return cost_check(settings->report.cost, &run, error) &&
+	       report_check(&settings->report, error);
 }

@@ -11,6 +11,7 @@ struct record_settings {
 	struct report_options report;
 	uint64_t duration, every; /* 0 for none */
 	const char *label, *control;
+	uint32_t features; /* enum run_feature */
 	char *invocation;
 	GPtrArray *dated_outputs; /* owns the output names that --every has changed */
 

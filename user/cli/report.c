@@ -3,21 +3,35 @@
 
 #include "cli/replay.h"
 #include "cli/report_filter.h"
+#include "cli/report_sources.h"
 #include "cli/view_options.h"
+#include "export/costs.h"
 #include "export/report.h"
 
 enum {
-	OPTION_LABEL = 0x200
+	OPTION_LABEL = 0x200,
+	OPTION_SOURCE_MAP,
+	OPTION_FEATURE = 0x1000, /* plus an enum run_feature */
 };
 
 struct settings {
 	const char *path, *label;
+	uint32_t features; /* those that options have asked for */
+	GPtrArray *source_maps;
 	struct selection *selection;
 	struct report_options report;
 };
 
 static const struct argp_option options[] = {
 	{ "label", OPTION_LABEL, "NAME", 0, "Rename the run; fills {label} in output names" },
+	{ "source-map", OPTION_SOURCE_MAP, "FROM=TO", 0,
+	  "Read sources that the capture lacks, built under FROM, from TO" },
+	/* A capture shows all that it has, so these only check that it has them. */
+	{ "stacks", OPTION_FEATURE + RUN_STACKS, NULL, OPTION_HIDDEN },
+	{ "waits", OPTION_FEATURE + RUN_WAITS, NULL, OPTION_HIDDEN },
+	{ "memory", OPTION_FEATURE + RUN_MEMORY, NULL, OPTION_HIDDEN },
+	{ "hits", OPTION_FEATURE + RUN_HITS, NULL, OPTION_HIDDEN },
+	{ "args", OPTION_FEATURE + RUN_ARGUMENTS, NULL, OPTION_HIDDEN },
 	{ 0 },
 };
 
@@ -39,10 +53,17 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_LABEL:
 		settings->label = argument;
 		return 0;
+	case OPTION_SOURCE_MAP:
+		return cli_parse_source_map(state, argument, settings->source_maps);
+	case OPTION_FEATURE + RUN_STACKS... OPTION_FEATURE + RUN_ARGUMENTS:
+		settings->features |= key - OPTION_FEATURE;
+		return 0;
 	case ARGP_KEY_ARG:
 		if (settings->path)
-			return cli_refuse(state, "report reads one capture: for several, see "
-						 "btprof compare");
+			return cli_refuse(state,
+					  "unexpected argument '%s': report reads one "
+					  "capture, and btprof compare several",
+					  argument);
 		settings->path = argument;
 		return 0;
 	case ARGP_KEY_NO_ARGS:
@@ -50,6 +71,17 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
+}
+
+static bool check_features(const struct settings *settings, const struct run *run, GError **error)
+{
+	uint32_t missing = settings->features & ~run->features;
+	for (const struct argp_option *option = options; option->name; option++)
+		if (option->key > OPTION_FEATURE && missing & (option->key - OPTION_FEATURE))
+			return fail(error,
+				    "%s was recorded without --%s: record it again with that",
+				    settings->path, option->name);
+	return cost_check(settings->report.cost, run, error);
 }
 
 static bool make_report(struct settings *settings, GError **error)
@@ -64,7 +96,8 @@ static bool make_report(struct settings *settings, GError **error)
 		settings->report.has_slow = true;
 		settings->report.slow = catalog->run.slow;
 	}
-	if (!report_check(&settings->report, error))
+	if (!check_features(settings, &catalog->run, error) ||
+	    !report_check(&settings->report, error))
 		return false;
 	g_autoptr(Report) report = report_open(&settings->report, catalog, error);
 	if (!report)
@@ -72,8 +105,11 @@ static bool make_report(struct settings *settings, GError **error)
 	g_autoptr(Filter) filter =
 		selection_filter(settings->selection, catalog, report_sink(report));
 	replay(capture, filter ? filter_sink(filter) : report_sink(report));
-	return (!filter || selection_check(settings->selection, filter, error)) &&
-	       report_finish(report, NULL, error);
+	if (filter && !selection_check(settings->selection, filter, error))
+		return false;
+	if (settings->source_maps->len)
+		add_mapped_sources(catalog, (char **)settings->source_maps->pdata);
+	return report_finish(report, NULL, error);
 }
 
 int command_report(int argc, char **argv, GError **error)
@@ -85,7 +121,10 @@ int command_report(int argc, char **argv, GError **error)
 					    children };
 	g_auto(Selection) selection = { 0 };
 	g_autoptr(GPtrArray) outputs = g_ptr_array_new();
-	struct settings settings = { .selection = &selection, .report.outputs = outputs };
+	g_autoptr(GPtrArray) source_maps = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+	struct settings settings = { .source_maps = source_maps,
+				     .selection = &selection,
+				     .report.outputs = outputs };
 	int status;
 	if (cli_parse(&parser, "btprof report", argc, argv, &settings, &status))
 		make_report(&settings, error);

@@ -1,6 +1,8 @@
 #include "cli/report_filter.h"
 
+#include "base/near_names.h"
 #include "base/text.h"
+#include "export/names.h"
 #include "plan/plan.h"
 
 enum {
@@ -32,6 +34,7 @@ static error_t add_patterns(struct argp_state *state, const char *list, uint32_t
 {
 	struct selection *selection = state->input;
 	g_autoptr(GError) error = NULL;
+	selection->roles |= roles;
 	return patterns_add(selection->patterns, list, roles, &error)
 		       ? 0
 		       : cli_refuse(state, "%s", error->message);
@@ -61,6 +64,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 			.matched = g_hash_table_new(NULL, NULL),
 			.aliases = g_hash_table_new(NULL, NULL),
 			.traced = g_hash_table_new(NULL, NULL),
+			.within = g_hash_table_new(NULL, NULL),
 		};
 		return 0;
 	case 'f':
@@ -98,18 +102,26 @@ void selection_clear(struct selection *selection)
 	g_clear_pointer(&selection->matched, g_hash_table_unref);
 	g_clear_pointer(&selection->aliases, g_hash_table_unref);
 	g_clear_pointer(&selection->traced, g_hash_table_unref);
+	g_clear_pointer(&selection->within, g_hash_table_unref);
 }
 
 static void read_remarks(struct selection *selection)
 {
-	while (selection->remarks_seen < selection->catalog->remarks->len) {
-		const struct remark *remark =
-			catalog_remark(selection->catalog, selection->remarks_seen++);
+	struct catalog *catalog = selection->catalog;
+	for (; selection->remarks_seen < catalog->remarks->len; selection->remarks_seen++) {
+		const struct remark *remark = catalog_remark(catalog, selection->remarks_seen);
 		gpointer function = GUINT_TO_POINTER(remark->function);
 		if (remark->kind == REMARK_ALIAS)
 			g_hash_table_insert(selection->aliases, function, (gpointer)remark->text);
 		if (remark->kind == REMARK_TRACED)
 			g_hash_table_add(selection->traced, function);
+		if (remark->kind != REMARK_WITHIN || !function)
+			continue;
+		/* A new --within takes the place of the recorded one. */
+		if (selection->roles & ROLE_WITHIN)
+			catalog_withdraw_remark(catalog, selection->remarks_seen);
+		else
+			g_hash_table_add(selection->within, function);
 	}
 }
 
@@ -128,14 +140,6 @@ static bool matches_function(const struct selection *selection, const struct pat
 	       (alias && pattern_matches_name(pattern, alias));
 }
 
-static uint32_t roles_in(const GPtrArray *patterns)
-{
-	uint32_t roles = 0;
-	for (guint i = 0; i < patterns->len; i++)
-		roles |= ((const struct pattern *)patterns->pdata[i])->roles;
-	return roles;
-}
-
 static enum verdict judge_function(void *self, uint32_t id)
 {
 	struct selection *selection = self;
@@ -152,14 +156,17 @@ static enum verdict judge_function(void *self, uint32_t id)
 			catalog_add_remark(catalog,
 					   (struct remark){ pattern->alias, id, REMARK_ALIAS });
 	}
+	/* Without the calls of the recorded --within function, nothing would lie inside it. */
+	if (g_hash_table_contains(selection->within, GUINT_TO_POINTER(id)))
+		roles = (roles & ~ROLE_EXCLUDE) | ROLE_WITHIN;
 	if (roles & ROLE_EXCLUDE)
 		return VERDICT_EXCLUDED;
 	if (roles & ROLE_WITHIN)
 		catalog_add_remark(catalog, (struct remark){ NULL, id, REMARK_WITHIN });
 	if (roles & ROLE_LINES)
 		catalog_add_remark(catalog, (struct remark){ NULL, id, REMARK_LINES });
-	return roles || !(roles_in(selection->patterns) & ROLE_TRACE) ? VERDICT_CHOSEN
-								      : VERDICT_PASSED_OVER;
+	selection->remarks_seen = catalog->remarks->len;
+	return roles || !(selection->roles & ROLE_TRACE) ? VERDICT_CHOSEN : VERDICT_PASSED_OVER;
 }
 
 static bool matches_any(struct selection *selection, const GPtrArray *items, uint32_t id,
@@ -193,17 +200,37 @@ struct filter *selection_filter(struct selection *selection, struct catalog *cat
 	    selection->to == UINT64_MAX)
 		return NULL;
 	if (by_track && catalog->run.features & RUN_HITS)
-		catalog_note(catalog, 0, "line hits are those of all threads");
+		catalog_note(catalog, 0, "Line hits are those of all threads.");
+	/* It holds from the start, though its function may come up later in the capture. */
+	if (selection->roles & ROLE_WITHIN)
+		catalog_add_remark(catalog, (struct remark){ .kind = REMARK_WITHIN });
 	selection->catalog = catalog;
 	struct filter_rules rules = {
 		.from = selection->from,
 		.to = selection->to,
-		.needs_chosen = roles_in(selection->patterns) & ROLE_TRACE,
+		.needs_chosen = selection->roles & ROLE_TRACE,
 		.judge_function = judge_function,
 		.keeps_track = keeps_track,
 		.self = selection,
 	};
 	return filter_create(catalog, rules, next);
+}
+
+static bool refuse_pattern(const struct selection *selection, const struct pattern *pattern,
+			   GError **error)
+{
+	bool within = pattern->roles & ROLE_WITHIN;
+	struct near_names near = { 0 };
+	for (uint32_t id = 1; id < selection->catalog->functions->len; id++) {
+		const char *full = catalog_function(selection->catalog, id)->name;
+		g_autofree char *name = name_without_parameters(full);
+		if (!within || g_hash_table_contains(selection->traced, GUINT_TO_POINTER(id)))
+			near_names_add(&near, name_distance(pattern->name, name), name);
+	}
+	g_autoptr(GString) advice = g_string_new(NULL);
+	near_names_finish(&near, advice, ": `btprof report --top 0` lists those that it has");
+	return fail(error, "the capture has no %sfunction '%s'%s", within ? "traced " : "",
+		    pattern->text, advice->str);
 }
 
 static bool check_patterns(const struct selection *selection, GError **error)
@@ -212,11 +239,7 @@ static bool check_patterns(const struct selection *selection, GError **error)
 		const struct pattern *pattern = selection->patterns->pdata[i];
 		if (!(pattern->roles & ROLE_EXCLUDE) &&
 		    !g_hash_table_contains(selection->matched, pattern))
-			return fail(
-				error,
-				"the capture has no %sfunction '%s': `btprof report --top 0` lists "
-				"those that it has",
-				pattern->roles & ROLE_WITHIN ? "traced " : "", pattern->text);
+			return refuse_pattern(selection, pattern, error);
 	}
 	return true;
 }

@@ -7,14 +7,15 @@
 /* The parser sets it up. */
 struct selection {
 	GPtrArray *patterns;		/* struct pattern */
+	uint32_t roles;			/* of them all */
 	GPtrArray *threads, *processes; /* ids and name globs, as typed */
 	uint64_t from, to;
 
 	/* What the capture has shown so far. */
 	struct catalog *catalog;
-	GHashTable *matched; /* items of the three lists */
-	GHashTable *aliases; /* function id -> name */
-	GHashTable *traced;
+	GHashTable *matched;	     /* items of the three lists */
+	GHashTable *aliases;	     /* function id -> name */
+	GHashTable *traced, *within; /* function ids, as the run was recorded */
 	guint remarks_seen;
 };
 

@@ -6,15 +6,6 @@
 
 #define SYNC_PERIOD (250 * MILLISECOND)
 
-static uint32_t features_of(const struct record_settings *settings)
-{
-	const struct record_options *record = &settings->record;
-	return (record->patterns->len || record->adjustable ? RUN_CALLS : 0) |
-	       (record->stacks ? RUN_STACKS : 0) | (record->waits ? RUN_WAITS : 0) |
-	       (record->memory ? RUN_MEMORY : 0) | (settings->hits ? RUN_HITS : 0) |
-	       (record->arguments ? RUN_ARGUMENTS : 0) | (settings->report.has_slow ? RUN_SLOW : 0);
-}
-
 static void describe_run(struct session *session, const char *label)
 {
 	const struct record_settings *settings = session->settings;
@@ -31,7 +22,7 @@ static void describe_run(struct session *session, const char *label)
 		.slow = settings->report.slow,
 		.pid = target_first_pid(session->target),
 		.frequency = settings->record.frequency,
-		.features = features_of(settings),
+		.features = settings->features,
 	};
 }
 
@@ -104,7 +95,8 @@ bool session_poll(struct session *session, GError **error)
 	if (!recorder_poll(session->recorder, error))
 		return false;
 	uint64_t now = monotonic_now(), every = session->settings->every;
-	if (now - session->synced >= SYNC_PERIOD) {
+	/* A capture replaces the old file, so it waits until the names are known to be right. */
+	if (now - session->synced >= SYNC_PERIOD && recorder_ready(session->recorder)) {
 		session->synced = now;
 		report_sync(session->report);
 	}

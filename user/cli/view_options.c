@@ -45,9 +45,17 @@ static const struct argp_option view_options[] = {
 
 error_t cli_parse_top(const struct argp_state *state, const char *text, uint32_t *top)
 {
-	error_t result = cli_parse_count(state, "--top", text, 0, UINT32_MAX, top);
+	error_t result = cli_parse_count(
+		state, "--top", g_ascii_strcasecmp(text, "all") ? text : "0", 0, UINT32_MAX, top);
 	*top = *top ?: UINT32_MAX;
 	return result;
+}
+
+error_t cli_parse_source_map(const struct argp_state *state, char *text, GPtrArray *maps)
+{
+	g_ptr_array_add(maps, text);
+	return strchr(text, '=') ? 0
+				 : cli_refuse(state, "--source-map: write FROM=TO, not '%s'", text);
 }
 
 static error_t parse_view_option(int key, char *argument, struct argp_state *state)

@@ -8,3 +8,4 @@ extern const struct argp view_options_parser;
 
 /* The argument of --top, where 0 stands for every row. */
 error_t cli_parse_top(const struct argp_state *state, const char *text, uint32_t *top);
+error_t cli_parse_source_map(const struct argp_state *state, char *text, GPtrArray *maps);

@@ -26,6 +26,7 @@ void comparison_write_text(struct output *output, const struct comparison *compa
 	const struct column_info *column = column_info(comparison->column);
 	g_auto(Page) page = page_create(output_is_stdout(output));
 	g_autoptr(Grid) grid = grid_create("FUNCTION");
+	bool partial = false;
 	uint32_t shown = MIN(comparison->rows->len, comparison->top ?: ROWS);
 	for (uint32_t i = 0; i < shown; i++) {
 		const struct compared_row *row = comparison->rows->pdata[i];
@@ -33,11 +34,15 @@ void comparison_write_text(struct output *output, const struct comparison *compa
 			const struct compared_cell *cell = &row->cells[run];
 			g_autofree char *label =
 				name_shortened(comparison->labels->pdata[run], LABEL_WIDTH);
-			if (cell->measured)
+			if (cell->partial)
+				grid_cell(grid, label, ">%s",
+					  unit_text(column->unit, (double)cell->value).text);
+			else if (cell->measured)
 				grid_quantity(grid, label, column->unit, cell->value);
 			else
 				grid_cell(grid, label, "-");
 			add_change(grid, cell);
+			partial |= cell->partial;
 		}
 		grid_label(grid, (struct label){ .name = row->name });
 	}
@@ -47,6 +52,9 @@ void comparison_write_text(struct output *output, const struct comparison *compa
 	page_hidden(&page, comparison->rows->len - shown, "function");
 	g_string_append_c(page.text, '\n');
 	page_paragraph(&page, 0, STYLE_DIM, "~ marks a change that is within the noise.");
+	if (partial)
+		page_paragraph(&page, 0, STYLE_WARNING,
+			       "> marks a sum that the budget cut short: compare mean or p50.");
 	output_bytes(output, page.text->str, page.text->len);
 }
 

@@ -63,6 +63,48 @@ struct cost_list cost_list(const struct profile *profile, const char *main_name)
 	return list;
 }
 
+enum cost cost_of_column(enum column column)
+{
+	switch ((int)column) {
+	case COLUMN_WAIT:
+		return COST_WAIT;
+	case COLUMN_WAITED ... COLUMN_WAITED + WAIT_KINDS - 1:
+		return WAITED(column - COLUMN_WAITED);
+	case COLUMN_ALLOCATIONS:
+	case COLUMN_SELF_ALLOCATIONS:
+		return COST_ALLOCATIONS;
+	case COLUMN_ALLOCATED:
+	case COLUMN_SELF_ALLOCATED:
+		return COST_ALLOCATED;
+	case COLUMN_PEAK:
+		return COST_PEAK;
+	case COLUMN_LEAKED:
+		return COST_LEAKED;
+	default:
+		return column_info(column)->sampled ? COST_CPU : COST_TIME;
+	}
+}
+
+/* NULL if the run has the cost. */
+static const char *missing_option(enum cost cost, const struct run *run)
+{
+	if (cost <= COST_TIME)
+		return run->features & RUN_CALLS ? NULL : "-f";
+	if (cost <= COST_CPU)
+		return run->frequency ? NULL : "-F above 0";
+	if (cost < COST_ALLOCATIONS)
+		return run->features & RUN_WAITS ? NULL : "--waits";
+	return run->features & RUN_MEMORY ? NULL : "--memory";
+}
+
+bool cost_check(const char *name, const struct run *run, GError **error)
+{
+	const struct cost_kind *kind = name ? cost_kind_named(name, NULL) : NULL;
+	const char *option = kind ? missing_option(kind->cost, run) : NULL;
+	return !option ||
+	       fail_usage(error, "--cost %s needs a run that is recorded with %s", name, option);
+}
+
 struct quantity cost_text(const struct cost_kind *kind, double value)
 {
 	return unit_text(kind->unit, value);

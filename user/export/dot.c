@@ -31,18 +31,15 @@ static double share_of(const struct writer *writer, uint64_t cost)
 }
 
 /* Inside a quoted string, where Graphviz reads backslash escapes and HTML entities. */
-static void write_escaped(struct output *out, const char *text, long limit)
+static void write_escaped(struct output *out, const char *text)
 {
-	bool cut = g_utf8_strlen(text, -1) > limit;
-	const char *end = cut ? g_utf8_offset_to_pointer(text, limit - 1) : text + strlen(text);
-	for (const char *at = text; at < end; at++) {
+	for (const char *at = text; *at; at++) {
 		if (*at == '"' || *at == '\\')
 			output_char(out, '\\');
 		output_char(out, *at);
 		if (*at == '&')
 			output_text(out, "amp;");
 	}
-	output_text(out, cut ? "…" : "");
 }
 
 static void write_cost(const struct writer *writer, uint64_t cost)
@@ -69,7 +66,8 @@ static void write_node(const struct writer *writer, const struct function_profil
 	struct output *out = writer->out;
 	uint64_t total = writer->totals[row->function];
 	output_printf(out, "  f%u [label=\"", row->function);
-	write_escaped(out, name, LABEL_LIMIT);
+	g_autofree char *label = name_shortened(name, LABEL_LIMIT);
+	write_escaped(out, label);
 	output_text(out, "\\n");
 	write_cost(writer, total);
 	output_printf(out, " (%.1f%%)", 100 * share_of(writer, total));
@@ -177,7 +175,8 @@ static void write_graph(const struct export_job *job, struct output *out)
 	unsigned nodes_left = write_nodes(&writer, node_limit);
 	unsigned edges_left = write_edges(&writer, node_limit * EDGES_A_NODE);
 	output_text(out, "  label=\"");
-	write_escaped(out, profile->catalog->run.target, LABEL_LIMIT);
+	g_autofree char *target = text_cut(profile->catalog->run.target, LABEL_LIMIT);
+	write_escaped(out, target);
 	output_printf(out, "\\n%s: ", writer.kind->title);
 	write_cost(&writer, totals[0]);
 	if (nodes_left)

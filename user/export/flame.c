@@ -240,15 +240,13 @@ static void add_run(struct difference *difference, struct view *view, int side)
 }
 
 void flame_write_difference(struct output *out, const struct profile *before,
-			    const struct profile *after)
+			    const struct profile *after, enum cost cost)
 {
 	g_autoptr(GHashTable) frames = name_numbers_create();
 	g_autoptr(GArray) changes = g_array_new(FALSE, TRUE, sizeof(struct change));
 	g_array_set_size(changes, 1);
 	struct difference difference = { .frames = frames, .changes = changes, .largest = 1 };
-	const struct cost_kind *kind = cost_main(after, NULL);
-	if (!before->total[kind->cost])
-		kind = cost_kind(COST_CPU);
+	const struct cost_kind *kind = cost_kind(cost);
 	struct view views[] = {
 		{ "Widths after", after, kind, &difference },
 		{ "Widths before", before, kind, &difference },

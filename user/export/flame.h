@@ -9,4 +9,4 @@
  * and objects' base names, so the profiles may come from different builds.
  */
 void flame_write_difference(struct output *out, const struct profile *before,
-			    const struct profile *after);
+			    const struct profile *after, enum cost cost);

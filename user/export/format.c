@@ -65,6 +65,8 @@ bool destination_parse(const char *argument, struct destination *destination, GE
 	g_autofree char *name = g_path_get_basename(path);
 	g_autofree char *lower = g_ascii_strdown(name, -1);
 	format = format ? format : format_of_file(lower);
+	if (!format && !strcmp(path, "-"))
+		return fail_usage(error, "standard output needs a format, as in csv:- or folded:-");
 	if (!format)
 		return refuse_unknown(argument, error);
 	bool gzip = g_str_has_suffix(lower, ".gz");
@@ -79,7 +81,7 @@ bool destination_check(const struct destination *destination, GError **error)
 {
 	if (destination->format->check && !destination->format->check(error))
 		return false;
-	return output_check(destination->path, error);
+	return output_place_check(destination->path, error);
 }
 
 char *destination_path(const struct destination *destination, const struct run *run,

@@ -31,6 +31,7 @@ struct format {
 	bool gzip;			  /* whatever the file's name */
 	bool events_only;		  /* does not read job->profile */
 	bool timeline;			  /* reads the profile's timeline */
+	bool split_calls_only;		  /* needs .call_ended only for calls that span windows */
 
 	void (*begin)(struct export_job *job);
 	void (*consume)(struct export_job *job, const struct event *events, size_t count);

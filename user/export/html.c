@@ -8,6 +8,7 @@
 #include "export/activity.h"
 #include "export/embed.h"
 #include "export/format.h"
+#include "export/places.h"
 #include "export/report.h"
 
 #include <math.h>
@@ -219,6 +220,22 @@ static void write_lines(struct html_writer *writer)
 	json_end(&writer->json, ']');
 }
 
+static void write_allocations(struct html_writer *writer)
+{
+	g_autoptr(GArray) places = allocating_places(writer->profile);
+	json_begin(&writer->json, "allocations", '[');
+	for (guint i = 0; i < places->len; i++) {
+		const struct stack_profile *place = &g_array_index(places, struct stack_profile, i);
+		const struct location *at = catalog_frame(writer->profile->catalog, place->stack);
+		json_begin(&writer->json, NULL, '[');
+		JSON_NUMBERS(&writer->json, at->function, html_text_index(writer, at->file),
+			     at->line);
+		cost_array(writer, NULL, place->self);
+		json_end(&writer->json, ']');
+	}
+	json_end(&writer->json, ']');
+}
+
 void html_thread_name(struct html_writer *writer, const char *key, uint32_t id)
 {
 	const struct track *track = catalog_track(writer->profile->catalog, id);
@@ -281,6 +298,7 @@ static void write_data(const struct export_job *job)
 	write_costs(&writer);
 	write_graph(&writer);
 	write_lines(&writer);
+	write_allocations(&writer);
 	write_timeline(&writer, job->state);
 	if (job->slow_calls)
 		html_write_slow_calls(&writer, job->slow_calls);

@@ -1,7 +1,7 @@
 /* The slow calls in the HTML report's data. */
 #include "export/html.h"
 
-#include "profile/order.h"
+#include "export/places.h"
 
 #define SLOW_CALL_LIMIT 200
 #define SLOW_ROW_LIMIT 12
@@ -27,12 +27,6 @@ static void write_rows_inside(struct html_writer *writer, const struct profile *
 	json_end(&writer->json, ']');
 }
 
-static int longest_wait_first(const void *left, const void *right)
-{
-	const struct stack_profile *a = *(void *const *)left, *b = *(void *const *)right;
-	return ORDER(b->self[COST_WAIT], a->self[COST_WAIT]);
-}
-
 /* Leaves out the kernel's frames, and those above the function named by outermost, if any. */
 static void write_stack(struct html_writer *writer, const char *key, uint32_t stack,
 			uint32_t outermost)
@@ -53,14 +47,11 @@ static void write_stack(struct html_writer *writer, const char *key, uint32_t st
 
 static void write_waits(struct html_writer *writer, const struct slow_call *slow)
 {
-	g_autoptr(GPtrArray) waits = g_ptr_array_new();
-	for (uint32_t i = 0; i < slow->profile->stack_count; i++)
-		if (slow->profile->stack_costs[i].self[COST_WAIT])
-			g_ptr_array_add(waits, &slow->profile->stack_costs[i]);
-	g_ptr_array_sort(waits, longest_wait_first);
+	g_autoptr(GArray) waits = waiting_places(slow->profile);
+	uint32_t count = places_rank(waits, COST_WAIT);
 	json_begin(&writer->json, "waits", '[');
-	for (unsigned i = 0; i < MIN(waits->len, SLOW_ROW_LIMIT); i++) {
-		const struct stack_profile *wait = waits->pdata[i];
+	for (unsigned i = 0; i < MIN(count, SLOW_ROW_LIMIT); i++) {
+		const struct stack_profile *wait = &g_array_index(waits, struct stack_profile, i);
 		json_begin(&writer->json, NULL, '{');
 		json_number(&writer->json, "time", wait->self[COST_WAIT]);
 		write_stack(writer, "stack", wait->stack, slow->call.function);

@@ -62,9 +62,10 @@ static char *without_brackets(const char *name, const char brackets[2], const ch
 /* Loses whole scopes while there are any, and then characters. */
 static char *cut_at_start(const char *name, int width)
 {
-	while (text_width(name) > width && strstr(name, "::"))
-		name = strstr(name, "::") + 2;
 	int excess = text_width(name) - width;
+	for (const char *scope; excess > 0 && (scope = strstr(name, "::"));)
+		for (; name < scope + 2; name = g_utf8_next_char(name))
+			excess -= character_width(name);
 	if (excess <= 0)
 		return g_strdup(name);
 	for (excess += ELLIPSIS_WIDTH; *name && excess > 0; name = g_utf8_next_char(name))
@@ -83,6 +84,14 @@ char *name_shortened(const char *name, int width)
 		shorter = without_brackets(longer, steps[i][0], steps[i][1]);
 	}
 	return cut_at_start(shorter, width);
+}
+
+char *name_without_parameters(const char *name)
+{
+	char *bare = without_brackets(name, "()", "");
+	if (g_str_has_suffix(bare, "()"))
+		bare[strlen(bare) - 2] = '\0';
+	return bare;
 }
 
 char *source_place(const struct catalog *catalog, uint32_t function, const char *file,

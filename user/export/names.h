@@ -17,6 +17,8 @@ char *text_cut(const char *text, int width);
 /* Gives up parameters, then template arguments, then the name's start, until it fits. */
 char *name_shortened(const char *name, int width);
 
+char *name_without_parameters(const char *name);
+
 /* The last component of a path, inside that path. */
 const char *short_path(const char *path);
 /* "file.c:12", without folders; failing that, the function's object. */

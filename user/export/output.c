@@ -88,11 +88,6 @@ static void put_in_place(struct output_file *file)
 	file->in_place = true;
 }
 
-bool output_check(const char *path, GError **error)
-{
-	return output_place_check(path, error);
-}
-
 struct output *output_from_fd(int fd, const char *name)
 {
 	struct output_file *file = g_new0(struct output_file, 1);

@@ -20,8 +20,6 @@ struct output {
 	char *at, *end; /* the free part of the buffer */
 };
 
-/* Whether output_open() would succeed. Creates nothing. */
-bool output_check(const char *path, GError **error);
 /* "-" is stdout. Makes missing folders. */
 struct output *output_open(const char *path, bool gzip, GError **error);
 /* Takes over fd. name is for messages. */

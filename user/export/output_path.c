@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,6 +15,7 @@
 
 #define LINK_LIMIT 40
 #define NAME_PART_LIMIT 100
+#define READER_POLL_US 20000
 
 struct walk {
 	const char *path; /* as given, for messages */
@@ -90,7 +92,7 @@ static bool take_descriptor(struct walk *walk, int fd, GError **error)
 	/* What the shell passed has no close-on-exec; what btprof opened for itself does. */
 	if (fcntl(fd, F_GETFD) != 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
 		return fail_walk(walk, EBADF, error);
-	walk->done = true;
+	walk->done = walk->place->is_stream = true;
 	walk->place->stream = fcntl(fd, F_DUPFD_CLOEXEC, 3);
 	return walk->place->stream >= 0 || fail_walk(walk, errno, error);
 }
@@ -126,6 +128,29 @@ static bool follow_link(struct walk *walk, int link, const struct stat *status, 
 	return text[0] != '/' || enter_start(walk, error);
 }
 
+static bool is_told_to_end(void)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGHUP);
+}
+
+/* A recording blocks its signals, so a plain wait for a FIFO's reader could not be ended. */
+static int open_stream(const char *path, bool is_fifo)
+{
+	int fd;
+	while ((fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC | O_NONBLOCK)) < 0 &&
+	       errno == ENXIO && is_fifo) {
+		if (is_told_to_end()) {
+			errno = EINTR;
+			break;
+		}
+		g_usleep(READER_POLL_US);
+	}
+	return fd;
+}
+
 static bool end_at_stream(struct walk *walk, int entry, const struct stat *status, GError **error)
 {
 	if (S_ISFIFO(status->st_mode) && is_foreign(walk, status))
@@ -134,10 +159,10 @@ static bool end_at_stream(struct walk *walk, int entry, const struct stat *statu
 		return false;
 	/* Through the descriptor, as the name may by now stand for something else. */
 	g_autofree char *same = g_strdup_printf("/proc/self/fd/%d", entry);
-	walk->done = true;
+	walk->done = walk->place->is_stream = true;
 	if (walk->dry)
 		return eaccess(same, W_OK) == 0 || fail_walk(walk, errno, error);
-	walk->place->stream = open(same, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	walk->place->stream = open_stream(same, S_ISFIFO(status->st_mode));
 	return walk->place->stream >= 0 || fail_walk(walk, errno, error);
 }
 
@@ -216,6 +241,9 @@ static bool find_place(const char *path, bool dry, struct output_place *place, G
 	struct walk walk = { path, rest, place, owner_invoking().uid, .dry = dry };
 	if (!strcmp(path, "-"))
 		return take_descriptor(&walk, STDOUT_FILENO, error);
+	if (g_str_has_prefix(path, "~/"))
+		return fail(error, "will not write %s: the shell left the ~ as it was; use $HOME",
+			    path);
 	if (g_str_has_suffix(path, "/"))
 		return fail_walk(&walk, EISDIR, error);
 	bool going = enter_start(&walk, error);
@@ -230,6 +258,14 @@ bool output_place_check(const char *path, GError **error)
 	bool found = find_place(path, true, &place, error);
 	output_place_clear(&place);
 	return found;
+}
+
+bool output_place_is_stream(const char *path)
+{
+	struct output_place place;
+	bool found = find_place(path, true, &place, NULL);
+	output_place_clear(&place);
+	return found && place.is_stream;
 }
 
 bool output_place_open(const char *path, struct output_place *place, GError **error)

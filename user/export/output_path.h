@@ -11,14 +11,17 @@
 #include <sys/types.h>
 
 struct output_place {
-	int stream; /* a device, FIFO or inherited descriptor, to be written in place; or -1 */
-	int folder; /* otherwise: an O_PATH descriptor, and the name to replace in it */
+	int stream;	/* a device, FIFO or inherited descriptor, to be written in place; or -1 */
+	bool is_stream; /* set by a check too */
+	int folder;	/* otherwise: an O_PATH descriptor, and the name to replace in it */
 	char *name;
 	int mode; /* the permissions to keep from the file being replaced, or -1 */
 };
 
-/* Whether output_place_open() would succeed. Creates and opens nothing. */
+/* Whether output_open() would succeed. Creates and opens nothing. */
 bool output_place_check(const char *path, GError **error);
+/* Whether the path leads to a device, a FIFO or an inherited descriptor. */
+bool output_place_is_stream(const char *path);
 /* Makes missing folders; waits for a FIFO's reader. Clear the place even after a failure. */
 bool output_place_open(const char *path, struct output_place *place, GError **error);
 void output_place_clear(struct output_place *place);

@@ -119,6 +119,21 @@ static struct series *series_of(struct totals *totals, const struct profile *pro
 	return series;
 }
 
+/* A window's own histograms lack the calls that began in an earlier one. */
+static void add_split_calls(struct totals *totals, const struct profile *profile,
+			    const GArray *calls, const char *run_label)
+{
+	for (guint i = 0; i < calls->len; i++) {
+		const struct call *call = &g_array_index(calls, struct call, i);
+		struct series *series = series_of(
+			totals, profile, profile_function(profile, call->function), run_label);
+		series->count++;
+		series->sum += call->duration;
+		for (unsigned index = 0; index < BOUNDS; index++)
+			series->below[index] += call->duration <= bound(index);
+	}
+}
+
 static void add_window(struct totals *totals, const struct profile *profile, const char *run_label)
 {
 	totals->counted_to = profile->end;
@@ -197,6 +212,17 @@ static void write_histogram(struct output *out, const struct series *series)
 	write_sample(out, "function_duration_seconds_count", series->labels, series->count, false);
 }
 
+static void write_histograms(struct output *out, const struct totals *totals)
+{
+	write_family(out, "function_duration_seconds", "histogram",
+		     "Durations of a traced function's calls.");
+	for (unsigned i = 0; i < totals->series->len; i++) {
+		const struct series *series = totals->series->pdata[i];
+		if (series->traced)
+			write_histogram(out, series);
+	}
+}
+
 static void write_run(struct output *out, const struct totals *totals,
 		      const struct profile *profile, const char *run_label)
 {
@@ -233,23 +259,42 @@ static bool write_prometheus(struct export_job *job, GError **error)
 		g_datalist_set_data_full(carried, key, totals, totals_destroy);
 	}
 	/* Two outputs of one window share the totals. */
-	if (!totals->counted_to || totals->counted_to != profile->end)
+	if (!totals->counted_to || totals->counted_to != profile->end) {
 		add_window(totals, profile, run_label->str);
+		add_split_calls(totals, profile, job->state, run_label->str);
+	}
 
 	write_run(job->output, totals, profile, run_label->str);
 	for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
 		write_counter(job->output, totals, &counters[i]);
-	write_family(job->output, "function_duration_seconds", "histogram",
-		     "Durations of a traced function's calls.");
-	for (unsigned i = 0; i < totals->series->len; i++)
-		if (((const struct series *)totals->series->pdata[i])->traced)
-			write_histogram(job->output, totals->series->pdata[i]);
+	write_histograms(job->output, totals);
 	g_datalist_clear(&single);
 	return true;
+}
+
+static void prometheus_begin(struct export_job *job)
+{
+	job->state = g_array_new(FALSE, FALSE, sizeof(struct call));
+}
+
+static void keep_split_call(struct export_job *job, const struct call *call, const char *arguments,
+			    const char *result)
+{
+	if (call->earlier && call->exit <= EXIT_UNWOUND)
+		g_array_append_vals(job->state, call, 1);
+}
+
+static void prometheus_destroy(struct export_job *job)
+{
+	g_array_unref(job->state);
 }
 
 const struct format prometheus_format = {
 	.name = "prometheus",
 	.file_patterns = (const char *const[]){ "*.prom", NULL },
+	.split_calls_only = true,
+	.begin = prometheus_begin,
+	.call_ended = keep_split_call,
 	.finish = write_prometheus,
+	.destroy = prometheus_destroy,
 };

@@ -5,6 +5,7 @@
 #include "export/costs.h"
 #include "export/format.h"
 #include "export/graph.h"
+#include "export/report.h"
 #include "profile/order.h"
 
 /* Type codes of Python's marshal format. */
@@ -169,7 +170,10 @@ static GArray *make_edges(struct writer *writer, const struct profile *profile)
 static bool write_pstats(struct export_job *job, GError **error)
 {
 	const struct profile *profile = job->profile;
-	bool sampled = cost_main(profile, NULL)->cost != COST_TIME;
+	/* The format holds only seconds of running. */
+	enum cost asked = cost_main(profile, job->options->cost)->cost;
+	bool sampled = asked == COST_CPU || asked == COST_SAMPLES ||
+		       cost_main(profile, NULL)->cost != COST_TIME;
 	g_autoptr(GPtrArray) names = graph_names(profile);
 	g_autofree struct entry *entries = g_new0(struct entry, names->len);
 	g_autofree uint32_t *entry_ids = g_new0(uint32_t, names->len);

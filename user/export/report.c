@@ -4,6 +4,7 @@
 #include "export/format.h"
 #include "export/output_path.h"
 #include "export/views.h"
+#include "profile/split_calls.h"
 #include "profile/threads.h"
 
 #include <inttypes.h>
@@ -23,6 +24,7 @@ struct report {
 	uint64_t begin;
 	struct collector *collector; /* NULL if only events are wanted */
 	struct slow_calls *slow;
+	struct split_calls *split; /* with --every; it outlives the report */
 	struct thread_profiles *threads;
 	struct profile *profile;
 	GError *slow_error; /* the first failure in writing a slow call's profile */
@@ -57,8 +59,11 @@ bool report_check(const struct report_options *options, GError **error)
 	}
 	if (!options->slow_directory)
 		return true;
+	if (!options->has_slow)
+		return fail_usage(error, "--slow-dir needs a threshold: add --slow 50ms, or "
+					 "--slow 0 for every call");
 	g_autofree char *path = g_build_filename(options->slow_directory, "call.callgrind", NULL);
-	return output_check(path, error);
+	return output_place_check(path, error);
 }
 
 static bool print_page(const struct page *page, GError **error)
@@ -123,6 +128,12 @@ static void call_ended(void *self, const struct call *call, const char *argument
 		       const char *result)
 {
 	struct report *report = self;
+	struct call joined;
+	if (report->split && (call->continued || call->exit == EXIT_UNFINISHED)) {
+		joined = *call;
+		split_calls_join(report->split, &joined);
+		call = &joined;
+	}
 	for (uint32_t i = 0; i < report->writers->len; i++) {
 		struct writer *each = report->writers->pdata[i];
 		if (each->format->call_ended)
@@ -132,21 +143,31 @@ static void call_ended(void *self, const struct call *call, const char *argument
 		slow_calls_observe(report->slow, call, arguments, result);
 }
 
+static struct split_calls *carried_split_calls(GData **carried)
+{
+	static const char key[] = "split calls";
+	if (!g_datalist_get_data(carried, key))
+		g_datalist_set_data_full(carried, key, split_calls_create(),
+					 (GDestroyNotify)split_calls_destroy);
+	return g_datalist_get_data(carried, key);
+}
+
 static void start_collecting(struct report *report)
 {
 	const struct report_options *options = report->options;
-	const struct run *run = &report->catalog->run;
-	bool slow = options->has_slow || run->features & RUN_SLOW;
-	bool observed = slow, wanted = report->prints || options->slow_directory;
+	bool observed = options->has_slow, wanted = report->prints || options->slow_directory;
 	struct collector_options collecting = { .raw = options->raw };
 	for (uint32_t i = 0; i < report->writers->len; i++) {
 		struct writer *each = report->writers->pdata[i];
-		observed |= each->format->call_ended != NULL;
-		wanted |= !each->format->events_only || each->format->call_ended;
+		observed |= each->format->call_ended &&
+			    (options->carried || !each->format->split_calls_only);
+		wanted |= !each->format->events_only;
 		collecting.timeline |= each->format->timeline;
 	}
 	if (!wanted)
 		return;
+	if (observed && options->carried)
+		report->split = carried_split_calls(options->carried);
 	if (observed)
 		collecting.observer = (struct call_observer){ call_ended, report };
 	report->collector = collector_create(report->catalog, collecting);
@@ -154,13 +175,13 @@ static void start_collecting(struct report *report)
 		report->threads =
 			thread_profiles_create(report->catalog, report->collector, options->raw);
 	struct slow_options slow_options = {
-		.threshold = options->has_slow ? options->slow : run->slow,
+		.threshold = options->slow,
 		.limit = options->slow_limit ?: SLOW_LIMIT,
 		.raw = options->raw,
 		.found = options->slow_directory ? log_slow_call : NULL,
 		.self = report,
 	};
-	if (slow)
+	if (options->has_slow)
 		report->slow = slow_calls_create(report->catalog, report->collector, slow_options);
 }
 
@@ -197,11 +218,6 @@ static bool open_writer(struct report *report, const char *argument, int64_t now
 struct report *report_open(const struct report_options *options, const struct catalog *catalog,
 			   GError **error)
 {
-	if (options->slow_directory && !options->has_slow && !(catalog->run.features & RUN_SLOW)) {
-		fail_usage(error, "--slow-dir needs a threshold: add --slow 50ms, or --slow 0 for "
-				  "every call");
-		return NULL;
-	}
 	g_autoptr(Report) report = g_new(struct report, 1);
 	*report = (struct report){ .options = options,
 				   .catalog = catalog,
@@ -281,9 +297,10 @@ static GError *finish_writer(const struct report *report, struct writer *writer,
 {
 	GError *failure = NULL;
 	struct output *output = writer->job.output;
+	bool listed = paths && !output_is_stdout(output);
 	give_results(report, &writer->job);
 	if (writer->format->finish(&writer->job, &failure) && output_commit(output, &failure) &&
-	    paths && !output_is_stdout(output))
+	    listed)
 		g_ptr_array_add(paths, g_strdup(output_name(output)));
 	return failure;
 }
@@ -314,6 +331,8 @@ static void say_shortfalls(const struct report *report)
 bool report_finish(struct report *report, GPtrArray *paths, GError **error)
 {
 	GError *failure = g_steal_pointer(&report->slow_error);
+	if (report->split)
+		split_calls_end_window(report->split);
 	if (report->collector)
 		report->profile = collector_profile(report->collector);
 	/* Files come first: a pager on stdout may never read the table. */

@@ -1,6 +1,8 @@
 /*
  * Chrome's trace JSON, for Perfetto: a slice for each call, written as the call ends. A run with
  * no traced calls gets slices estimated from its samples; the two never mix.
+ *
+ * Of two slices with the same start and length, Perfetto takes the first for the parent.
  */
 #include "base/text.h"
 #include "export/format.h"
@@ -18,6 +20,12 @@ struct open_frame {
 	uint64_t start;
 };
 
+/* Calls that were open when the window began share their start, so they wait to be reversed. */
+struct held_call {
+	struct call call;
+	char *arguments, *result;
+};
+
 struct trace_track {
 	char ids[48]; /* the JSON between a slice's name and its time */
 	size_t ids_length;
@@ -32,6 +40,7 @@ struct trace {
 	GPtrArray *heads; /* by function: a GString with a slice's JSON up to its name */
 	GArray *tracks;	  /* struct trace_track, by id */
 	GArray *stack;	  /* scratch: a sample's functions, innermost first */
+	GArray *held;	  /* struct held_call */
 	uint32_t remarks_read;
 };
 
@@ -156,19 +165,45 @@ static void write_details(struct output *out, const struct call *call, const cha
 	output_char(out, '}');
 }
 
-static void trace_call_ended(struct export_job *job, const struct call *call, const char *arguments,
-			     const char *result)
+static inline void write_call(struct trace *trace, const struct call *call, const char *arguments,
+			      const char *result)
 {
-	struct trace *trace = job->state;
 	begin_slice(trace, call->function, use_track(trace, call->track), call->start, call->end);
 	if (arguments || result || call->continued || call->exit != EXIT_RETURNED)
 		write_details(trace->out, call, arguments, result);
 	output_char(trace->out, '}');
 }
 
+static void trace_call_ended(struct export_job *job, const struct call *call, const char *arguments,
+			     const char *result)
+{
+	struct trace *trace = job->state;
+	if (G_UNLIKELY(call->continued)) {
+		struct held_call held = { *call, g_strdup(arguments), g_strdup(result) };
+		g_array_append_val(trace->held, held);
+	} else {
+		write_call(trace, call, arguments, result);
+	}
+}
+
+static void clear_held_call(void *element)
+{
+	struct held_call *held = element;
+	g_free(held->arguments);
+	g_free(held->result);
+}
+
+static void write_held_calls(struct trace *trace)
+{
+	for (guint i = trace->held->len; i--;) {
+		const struct held_call *held = &g_array_index(trace->held, struct held_call, i);
+		write_call(trace, &held->call, held->arguments, held->result);
+	}
+}
+
 static void close_frames(struct trace *trace, struct trace_track *track, uint32_t kept)
 {
-	for (uint32_t depth = track->frames->len; depth-- > kept;) {
+	for (uint32_t depth = kept; depth < track->frames->len; depth++) {
 		const struct open_frame *frame =
 			&g_array_index(track->frames, struct open_frame, depth);
 		begin_slice(trace, frame->function, track, frame->start, track->sampled_until);
@@ -241,6 +276,8 @@ static void trace_begin(struct export_job *job)
 	trace->heads = g_ptr_array_new_with_free_func(free_head);
 	trace->tracks = g_array_new(FALSE, TRUE, sizeof(struct trace_track));
 	trace->stack = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	trace->held = g_array_new(FALSE, FALSE, sizeof(struct held_call));
+	g_array_set_clear_func(trace->held, clear_held_call);
 	/* A first event, so that each of the others can begin with its comma. */
 	output_printf(job->output,
 		      "{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_sort_index\","
@@ -283,6 +320,7 @@ static bool trace_finish(struct export_job *job, GError **error)
 {
 	struct output *out = job->output;
 	const struct run *run = &job->catalog->run;
+	write_held_calls(job->state);
 	finish_tracks(job->state);
 	struct json json = { out };
 	output_text(out, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{");
@@ -307,6 +345,7 @@ static void trace_destroy(struct export_job *job)
 				g_array_unref);
 	g_array_unref(trace->tracks);
 	g_array_unref(trace->stack);
+	g_array_unref(trace->held);
 	g_ptr_array_unref(trace->heads);
 	g_free(trace);
 }

@@ -176,9 +176,9 @@ static void view_function_lines(const struct view *view, const struct function_p
 			view->page, 0, STYLE_WARNING,
 			"It has no line table: build it with -g, or install its debug symbols.");
 	else if (!first)
-		page_paragraph(view->page, 0, STYLE_DIM,
-			       "The source was not at hand: record with --source-map FROM=TO to "
-			       "say where it is.");
+		page_paragraph(
+			view->page, 0, STYLE_DIM,
+			"The source was not at hand: --source-map FROM=TO says where it is.");
 }
 
 void view_lines(const struct view *view)

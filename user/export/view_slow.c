@@ -69,6 +69,10 @@ void view_slow_call(struct page *page, const struct catalog *catalog, uint64_t b
 	view_slow_heading(page, catalog, begin, &slow->call,
 			  profile ? profile_function(profile, function)->name
 				  : catalog_function(catalog, function)->name);
+	if (slow->call.earlier)
+		page_paragraph(page, 2, STYLE_PLAIN,
+			       "%s of it was in earlier windows, and is not in the figures below",
+			       text_duration((double)slow->call.earlier).text);
 	view_values(page, "arguments", slow->arguments);
 	view_values(page, "result", slow->result);
 	if (brief) {

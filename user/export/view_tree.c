@@ -1,4 +1,5 @@
 /* The call tree, cut to its heaviest paths. */
+#include "export/places.h"
 #include "export/views.h"
 #include "profile/order.h"
 

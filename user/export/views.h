@@ -41,7 +41,5 @@ void view_callers(const struct view *view, const struct function_profile *row);
  * cut. */
 GPtrArray *view_traced_rows(const struct view *view, uint32_t *hidden);
 GPtrArray *view_sampled_rows(const struct view *view, uint32_t *hidden);
-/* A stack from its innermost frame out to main, without the kernel's frames. */
+/* A stack from its innermost frame out to the program's first, without the kernel's frames. */
 void view_stack(struct page *page, const struct catalog *catalog, uint32_t stack, int most_frames);
-/* Whether code in that file of the function is the C, C++ or Rust library's. */
-bool is_standard_library(const struct function *function, const char *file);

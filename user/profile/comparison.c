@@ -47,6 +47,18 @@ static double standard_error(const struct function_profile *row, enum column col
 	}
 }
 
+static bool is_per_call(enum column column)
+{
+	return column == COLUMN_MEAN || (column >= COLUMN_MIN && column <= COLUMN_MAX);
+}
+
+static bool grows_while_traced(enum column column)
+{
+	const struct column_info *info = column_info(column);
+	return column == COLUMN_CALLS ||
+	       (info->unit == UNIT_TIME && !info->sampled && !is_per_call(column));
+}
+
 static double drift(const struct function_profile *row, enum column column, double value)
 {
 	const struct column_info *info = column_info(column);
@@ -54,8 +66,8 @@ static double drift(const struct function_profile *row, enum column column, doub
 		return value * DRIFT;
 	if (info->unit != UNIT_TIME)
 		return 0;
-	bool per_call = column == COLUMN_MEAN || (column >= COLUMN_MIN && column <= COLUMN_MAX);
-	return MAX(value * DRIFT, PROBE_DRIFT_NS * (per_call ? 1 : (double)row->total[COST_CALLS]));
+	double calls = is_per_call(column) ? 1 : (double)row->total[COST_CALLS];
+	return MAX(value * DRIFT, PROBE_DRIFT_NS * calls);
 }
 
 struct match {
@@ -77,7 +89,9 @@ static struct compared_row *compare_match(const struct match *match,
 		struct compared_cell *cell = &out->cells[run];
 		cell->measured = column_value(profiles[run], row, column, &cell->value);
 		out->largest = MAX(out->largest, cell->value);
-		cell->compared = run && cell->measured && out->cells[0].measured;
+		cell->partial = cell->measured && row->over_budget && grows_while_traced(column);
+		cell->compared = run && cell->measured && out->cells[0].measured &&
+				 !cell->partial && !out->cells[0].partial;
 		if (!cell->compared)
 			continue;
 		double before = (double)out->cells[0].value, after = (double)cell->value;

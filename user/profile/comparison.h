@@ -5,6 +5,7 @@
 
 struct compared_cell {
 	bool measured;
+	bool partial; /* a sum over only the time until the budget took the probes out */
 	uint64_t value;
 	/* Against the first run. */
 	bool compared;

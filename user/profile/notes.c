@@ -61,9 +61,22 @@ static void note_losses(struct profile *profile)
 			add_note(profile, "Lost %" PRIu64 " %s.", profile->lost[kind], kinds[kind]);
 }
 
+static void note_budget(struct profile *profile)
+{
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < profile->function_count; i++)
+		count += profile->functions[i].over_budget;
+	if (count)
+		add_note(profile,
+			 "Functions that the budget stopped tracing, whose counts and times are "
+			 "lower bounds: %u.",
+			 count);
+}
+
 void add_run_notes(const struct collector *collector, struct profile *profile)
 {
 	note_losses(profile);
+	note_budget(profile);
 	profile->loss_notes = profile->notes->len;
 	if (profile->overhead)
 		add_note(profile,

@@ -110,7 +110,8 @@ struct stack_profile {
 /* A call that has ended. start and end are event times, so they nest on a track. */
 struct call {
 	uint64_t start, end;
-	uint64_t duration; /* end - start, less probe cost */
+	uint64_t duration; /* end - start, less probe cost, plus earlier */
+	uint64_t earlier;  /* its time in earlier windows, where that is known */
 	uint32_t function, track;
 	uint32_t depth; /* traced calls open around it */
 	uint8_t exit;	/* enum exit_kind */
@@ -159,7 +160,7 @@ struct profile {
 	uint64_t cut_samples;	/* those of total[COST_SAMPLES] whose stack was cut */
 	uint64_t lost[LOSS_KINDS];
 	GPtrArray *notes;    /* sentences about the run: overhead, losses, cut stacks, remarks */
-	uint32_t loss_notes; /* the first so many are about losses */
+	uint32_t loss_notes; /* the first so many say which figures are too low */
 };
 
 void profile_destroy(struct profile *profile);

@@ -56,13 +56,22 @@ static void continue_calls(void *track, void *calls, void *recent)
 	}
 }
 
-static void leave_calls_unfinished(void *track, void *calls, void *recent)
+/* The events that would end the stream now. */
+static GArray *ending_of(const struct recent *recent)
 {
-	for (uint32_t i = ((GArray *)calls)->len; i > 0; i--) {
-		const struct event *enter = &g_array_index((GArray *)calls, struct event, i - 1);
-		add_now(recent, (struct event){ EVENT_EXIT, EXIT_UNFINISHED, enter->track,
-						.call.function = enter->call.function });
+	GArray *events = g_array_new(FALSE, FALSE, sizeof(struct event));
+	GHashTableIter tracks;
+	g_hash_table_iter_init(&tracks, recent->open_calls);
+	for (GArray *calls; g_hash_table_iter_next(&tracks, NULL, (void **)&calls);) {
+		for (uint32_t i = calls->len; i--;) {
+			const struct event *enter = &g_array_index(calls, struct event, i);
+			struct event exit = { EVENT_EXIT, EXIT_UNFINISHED, enter->track,
+					      recent->latest,
+					      .call.function = enter->call.function };
+			g_array_append_val(events, exit);
+		}
 	}
+	return g_array_append_vals(events, &(struct event){ EVENT_END, .time = recent->latest }, 1);
 }
 
 static void repeat_removal(void *function, void *change, void *recent)
@@ -127,11 +136,16 @@ bool recent_save(struct recent *recent, const char *path, uint64_t *length, GErr
 	g_autoptr(Output) output = output_open(path, false, error);
 	if (!output)
 		return false;
-	g_hash_table_foreach(recent->open_calls, leave_calls_unfinished, recent);
-	add_now(recent, (struct event){ EVENT_END });
+	g_autoptr(GArray) ending = ending_of(recent);
+	g_autoptr(GByteArray) last_bytes = g_byte_array_new();
 	capture_writer_flush(recent->writer);
+	capture_writer_preview(recent->writer, (const void *)ending->data, ending->len,
+			       (struct byte_sink){ keep_bytes, last_bytes });
 	output_bytes(output, recent->bytes->data, recent->bytes->len);
+	output_bytes(output, last_bytes->data, last_bytes->len);
+	if (!output_commit(output, error))
+		return false;
 	*length = recent->latest - recent->begin;
 	begin_stretch(recent);
-	return output_commit(output, error);
+	return true;
 }

@@ -9,5 +9,8 @@ struct recent *recent_create(const struct catalog *catalog);
 void recent_destroy(struct recent *recent);
 
 void recent_consume(struct recent *recent, const struct event *events, size_t count);
-/* Writes what has come since the last save, or since memory was last full; *length is its ns. */
+/*
+ * Writes what has come since the last save, or since memory was last full; *length is its ns.
+ * After a failure it is all still held.
+ */
 bool recent_save(struct recent *recent, const char *path, uint64_t *length, GError **error);

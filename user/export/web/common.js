@@ -16,6 +16,7 @@
  *   caller, callee, file, line, calls, costs
  * @property {[number, number, number, number, number[], number[]][]} lines
  *   function, file, line, hits, own costs, costs with callees
+ * @property {[number, number, number, number[]][]} allocations function, file, line, costs
  * @property {[number, number, string][]} source file, line, text
  * @property {Track[]} tracks
  * @property {number} timelineFloor shorter calls were left out

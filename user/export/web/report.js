@@ -94,9 +94,9 @@ function showMemory(costs) {
   const COUNTS = { alloc_space: "alloc_objects", inuse_space: "inuse_objects" };
   choices(byId("memory-costs"), costs, (cost) => {
     const [bytes, count] = [costIndex(cost.name), costIndex(COUNTS[cost.name])];
-    const lines = data.lines.filter((line) => line[4][bytes])
-      .sort((a, b) => b[4][bytes] - a[4][bytes]);
-    const rows = lines.slice(0, LINE_LIMIT).map(([id, file, line, , own]) => [
+    const lines = data.allocations.filter((line) => line[3][bytes])
+      .sort((a, b) => b[3][bytes] - a[3][bytes]);
+    const rows = lines.slice(0, LINE_LIMIT).map(([id, file, line, own]) => [
       shareCell(cost, own[bytes], cost.total), make("td.muted", percent(own[bytes], cost.total)),
       ...count < 0 ? [] : [make("td", quantity(own[count], COUNT))],
       make("td.wide", functionLink(id), " ", make("span.muted", position(file, line)), " ",
