@@ -2,10 +2,9 @@
 #include "binary/private.h"
 
 #include "base/system.h"
+#include "binary/download.h"
 #include "binary/file_access.h"
 
-#include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <zlib.h>
@@ -76,25 +75,6 @@ static char *build_id_path(struct reader id)
 	return g_string_free(g_string_append(path, ".debug"), FALSE);
 }
 
-/* The library is loaded only now, since it brings in curl and a TLS library. */
-static int download(const struct binary *binary, struct reader id)
-{
-	const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
-	void *library = servers && *servers ? dlopen("libdebuginfod.so.1", RTLD_LAZY) : NULL;
-	if (!library)
-		return -1;
-	typeof(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-	typeof(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
-	typeof(debuginfod_end) *end = dlsym(library, "debuginfod_end");
-	debuginfod_client *client = begin && find && end ? begin() : NULL;
-	if (!client)
-		return -1;
-	say("asking debuginfod about %s", binary->path);
-	int fd = find(client, id.at, (int)reader_left(&id), NULL);
-	end(client);
-	return fd;
-}
-
 static struct elf_file *try_path(struct binary *binary, bool in_own_root, const char *path,
 				 const struct identity *wanted)
 {
@@ -116,7 +96,9 @@ static struct elf_file *seek(struct binary *binary, GPtrArray *paths, const stru
 		file = try_path(binary, in_own_root, paths->pdata[i], wanted);
 	if (!file && id_path)
 		file = try_path(binary, true, id_path, wanted);
-	return file || !id_path ? file : accept_file(download(binary, wanted->build_id), wanted);
+	if (!file && id_path)
+		file = accept_file(download_debug_file(binary->path, wanted->build_id), wanted);
+	return file;
 }
 
 static void follow_debug_link(struct binary *binary, GPtrArray *paths, struct identity *wanted)

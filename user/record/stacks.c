@@ -1,5 +1,6 @@
 #include "record/stacks.h"
 
+#include "binary/download.h"
 #include "binary/go_table.h"
 #include "record/frames.h"
 #include "record/python.h"
@@ -36,8 +37,7 @@ struct stacks *stacks_create(struct recording *recording, GError **error)
 	stacks->scheduler = catalog_string(recording->catalog, "__schedule");
 	/* Probes and context switches can ask for stacks far faster than copies of them could be
 	 * carried. */
-	stacks->eager =
-		(options->stacks || options->memory || options->waits) && !options->all_processes;
+	stacks->eager = options->stacks || options->memory || options->waits;
 	return stacks;
 }
 
@@ -62,10 +62,25 @@ static bool runs_go(const struct image *image)
 	return binary && binary_is_go(binary);
 }
 
+/* Once the run has begun, a download would hold up its end and the budget. */
+static void download_for(const struct image *image)
+{
+	for (guint i = 0; i < image->mappings->len; i++) {
+		struct object *object = g_array_index(image->mappings, struct mapping, i).object;
+		struct binary *binary = object ? object_binary(object, NULL) : NULL;
+		if (binary)
+			download_ahead(binary);
+	}
+}
+
 void stacks_image_changed(struct stacks *stacks, struct image *image)
 {
 	stack_tables_image_changed(stacks->tables, image);
-	if (stacks->eager || (!stacks->recording->options->all_processes && runs_go(image))) {
+	if (stacks->recording->options->all_processes)
+		return;
+	if (!stacks->recording->began && download_has_servers())
+		download_for(image);
+	if (stacks->eager || runs_go(image)) {
 		stack_tables_load_all(stacks->tables, image);
 		stack_tables_publish(stacks->tables, image);
 	}
