@@ -1,5 +1,6 @@
 """Containers made by runc: traced from the host, and with btprof inside one."""
 import contextlib
+import errno
 import json
 import os
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import BTPROF, Recording, Table, checked, run
-from puppet import Puppet, cgroup_mount
+from puppet import Puppet
 
 pytestmark = pytest.mark.kernel_independent
 
@@ -21,7 +22,8 @@ def runc(*words):
     return ("runc", "--root", Path("state").resolve(), *words)
 
 
-def make_bundle(name, program, *arguments, user=0, capabilities=(), pid_namespace_of=None):
+def make_bundle(name, program, *arguments, user=0, capabilities=(), pid_namespace_of=None,
+                forbidden_call=None):
     """An image of one program and its libraries. Gives the command that runs it."""
     root = Path(name, "rootfs")
     for library in re.findall(r"(/\S+) \(0x", checked("ldd", program).stdout):
@@ -38,6 +40,9 @@ def make_bundle(name, program, *arguments, user=0, capabilities=(), pid_namespac
     if pid_namespace_of:
         namespace, = (each for each in spec["linux"]["namespaces"] if each["type"] == "pid")
         namespace["path"] = f"/proc/{pid_namespace_of}/ns/pid"
+    if forbidden_call:
+        spec["linux"]["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+            {"names": [forbidden_call], "action": "SCMP_ACT_ERRNO", "errnoRet": errno.ENOSYS}]}
     Path(name, "config.json").write_text(json.dumps(spec))
     return runc("run", "--bundle", name, "--pid-file", Path(f"{name}.pid").resolve(), name)
 
@@ -55,6 +60,8 @@ def service(build):
     """A puppet that is process 1 of a container, as a user with no rights."""
     with container("service", build("puppet.c"), user=4321) as command, Puppet(*command) as puppet:
         puppet.host_pid = json.loads(checked(*runc("state", "service")).stdout)["pid"]
+        groups = Path(f"/proc/{puppet.host_pid}/cgroup").read_text()
+        puppet.cgroup = re.search(r"^0::(/btprof-test-.*)", groups, re.MULTILINE)[1]
         yield puppet
 
 
@@ -67,13 +74,16 @@ def assert_traced(service):
 
 @pytest.mark.parametrize("option", ["-p", "--cgroup"])
 def test_from_the_host(service, option):
-    groups = Path(f"/proc/{service.host_pid}/cgroup").read_text()
-    group = re.search(r"^0::(.*)", groups, re.MULTILINE)[1]
-    assert "btprof-test" in group and (cgroup_mount() / group[1:]).is_dir()
-    with Recording(option, service.host_pid if option == "-p" else group, *TRACE) as recording:
+    target = service.host_pid if option == "-p" else service.cgroup
+    with Recording(option, target, *TRACE) as recording:
         service.do("call 15", "spin 100")
         recording.stop()
     assert_traced(service)
+
+
+def test_a_cgroup_out_of_sight_is_refused(service):
+    done = run("unshare", "--pid", "--fork", "--mount-proc", BTPROF, "--cgroup", service.cgroup)
+    assert done.returncode == 1 and "--pid=host" in done.stderr
 
 
 def test_from_a_container_with_three_capabilities(service):
@@ -95,3 +105,10 @@ def test_a_missing_capability_is_named(service, missing, remedy):
         done = run(*command)
     assert done.returncode == 1 and remedy in done.stderr, done.stderr
     service.do("call 1")
+
+
+def test_podmans_seccomp_filter_is_named(service):
+    with container("btprof", BTPROF, "-p", "1", capabilities=LEAST,
+                   pid_namespace_of=service.host_pid, forbidden_call="perf_event_open") as command:
+        done = run(*command)
+    assert done.returncode == 1 and "seccomp" in done.stderr, done.stderr

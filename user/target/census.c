@@ -387,13 +387,14 @@ void census_forget(struct census *census, uint64_t time)
 		unlink_process(census, g_queue_pop_head(&census->ended));
 		process_destroy(process);
 	}
+	uint64_t now = monotonic_now();
 	GHashTableIter iterator;
 	g_hash_table_iter_init(&iterator, census->by_pid);
 	for (void *latest; g_hash_table_iter_next(&iterator, NULL, &latest);) {
 		process_forget(latest, time);
 		for (const struct process *process = latest; process; process = process->earlier)
-			process_mark(process, census->objects, time);
+			process_mark(process, census->objects, now);
 	}
-	objects_sweep(census->objects, time);
+	objects_sweep(census->objects, now);
 	thread_names_forget(census->names, time);
 }

@@ -84,11 +84,8 @@ static void add_members(GHashTable *members, const char *directory, int notifier
 	g_autofree char *text = NULL;
 	if (!g_file_get_contents(list, &text, NULL, NULL))
 		return;
-	for (char *at = text; *at; at += strspn(at, "\n")) {
-		uint32_t pid = strtoul(at, &at, 10);
-		if (pid)
-			g_hash_table_add(members, GUINT_TO_POINTER(pid));
-	}
+	for (char *at = text; *at; at += strspn(at, "\n"))
+		g_hash_table_add(members, GUINT_TO_POINTER(strtoul(at, &at, 10)));
 }
 
 GHashTable *cgroup_members(const char *directory, int notifier)

@@ -11,6 +11,7 @@ char *cgroup_locate(const char *path, GError **error);
 char *cgroup_around(const GArray *pids);
 /*
  * The set of pids in the directory's tree. The inotify fd
- * notifier becomes readable when a process is next moved in.
+ * notifier becomes readable when a process is next moved in. Id 0 stands for those outside
+ * btprof's PID namespace.
  */
 GHashTable *cgroup_members(const char *directory, int notifier);

@@ -24,6 +24,7 @@ struct scope {
 	int cgroup_fd, notifier;
 	uint64_t began, next_sweep;
 	bool gone;
+	bool has_outsiders;	/* members that btprof's PID namespace does not number */
 	bool perf_knows_cgroup; /* if not, perf events cover the whole machine */
 };
 
@@ -197,6 +198,7 @@ static void sweep_cgroup(struct scope *scope, uint64_t since)
 {
 	uint64_t listed = monotonic_now();
 	g_autoptr(GHashTable) members = cgroup_members(scope->cgroup, scope->notifier);
+	scope->has_outsiders = g_hash_table_remove(members, KEY(0));
 	census_catch_up(scope->census, UINT64_MAX);
 	g_autoptr(GPtrArray) processes = census_processes(scope->census);
 	for (size_t i = 0; i < processes->len; i++) {
@@ -238,6 +240,14 @@ static bool begin_cgroup(struct scope *scope, const char *path, int poller, GErr
 	if (scope->perf_knows_cgroup)
 		census_take_strangers(scope->census);
 	sweep_cgroup(scope, 0);
+	if (scope->has_outsiders && !census_count(scope->census))
+		return fail(error,
+			    "the processes of %s are outside btprof's PID namespace: "
+			    "run it on the host, or in a container with --pid=host",
+			    scope->cgroup);
+	if (scope->has_outsiders)
+		say("some processes of %s are outside btprof's PID namespace, and are left out",
+		    scope->cgroup);
 	return true;
 }
 

@@ -66,6 +66,9 @@ bool perf_fail(GError **error)
 	if (errno == EACCES || errno == EPERM)
 		return fail(error,
 			    "no permission to watch processes: run btprof as root, with sudo");
+	if (errno == ENOSYS)
+		return fail(error, "perf_event_open is not available: in a container, allow it "
+				   "with --security-opt seccomp=unconfined");
 	if (errno == EMFILE)
 		return fail(error, "too few file descriptors for the target's threads: "
 				   "raise the limit with ulimit -n, or use --cgroup");
