@@ -18,7 +18,7 @@ static void map(struct process *process, struct objects *objects, uint64_t start
 
 static void old_records_find_old_mappings(void **state)
 {
-	struct objects *objects = objects_create();
+	struct objects *objects = objects_create(NULL);
 	struct process *process = process_create(getpid(), 1, 1);
 	const struct image *image = &process->image;
 	map(process, objects, 0x1000, 0x9000, 1, 10);
@@ -45,7 +45,7 @@ static void old_records_find_old_mappings(void **state)
 
 static void own_executable_comes_first_with_the_loaders_bias(void **state)
 {
-	struct objects *objects = objects_create();
+	struct objects *objects = objects_create(NULL);
 	struct process *process = process_create(getpid(), 1, 0);
 	assert_true(process_scan_code(process, objects));
 	assert_false(process_scan_code(process, objects));
