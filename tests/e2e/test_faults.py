@@ -3,7 +3,9 @@ import os
 import random
 import resource
 import shutil
+import signal
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -28,6 +30,7 @@ def held_by(pid):
     return run("ls", "-l", f"/proc/{pid}/fd").stdout + Path(f"/proc/{pid}/maps").read_text()
 
 
+@pytest.mark.kernel_independent
 def test_more_programs_than_file_descriptors(program):
     copies = [shutil.copy(program, f"copy-{number}") for number in range(250)]
     script = 'for round in 1 2; do for copy; do ./$copy "call 3"; sleep 0.005; done; done'
@@ -79,6 +82,7 @@ def assert_result_or_clear_error(*arguments):
     return done
 
 
+@pytest.mark.kernel_independent
 def test_damaged_elf_file_is_listed_or_refused(program):
     statuses = set()
     for seed in range(120):
@@ -94,6 +98,7 @@ def end_of_segments(elf):
     return max(offset + size for offset, size in segments)
 
 
+@pytest.mark.kernel_independent
 def test_program_with_damaged_debug_information_is_counted(program):
     """The symbol table is left alone: the kernel cannot tell a wrong address from a right one."""
     elf = program.read_bytes()
@@ -109,6 +114,7 @@ def test_program_with_damaged_debug_information_is_counted(program):
         assert sum(row["calls"] or 0 for row in Table("out.csv").rows) == 7
 
 
+@pytest.mark.kernel_independent
 def test_damaged_capture_never_gives_more_than_was_recorded(program):
     btprof("-f", "work", "-o", "run.btprof", "--", program, "call 5000", "spin 300", "call 5000")
     capture = Path("run.btprof").read_bytes()
@@ -117,3 +123,49 @@ def test_damaged_capture_never_gives_more_than_was_recorded(program):
         done = assert_result_or_clear_error("report", "damaged.btprof", "-o", "out.csv")
         if done.returncode == 0 and (calls := Table("out.csv").total("work", "calls")) != 10000:
             assert calls < 10000 and ("cut short" in done.stderr or "damaged" in done.stderr)
+
+
+@pytest.mark.kernel_independent
+def test_hostile_names_stay_text_in_a_terminal_and_a_spreadsheet(program):
+    name = os.fsdecode(b'=1+"\x1b[2J\xff\r')
+    checked("objcopy", "--strip-debug", "--redefine-sym", f"work={name}", program, name)
+    views = ("--tree", "--hist", "--per-thread", "--slow", "1ns")
+    for arguments in (("-f", "*1+*", *views, "-o", "run.btprof", "-o", "out.csv", "--",
+                       f"./{name}", "call 3", "spin 50"),
+                      ("report", "run.btprof", *views),
+                      ("compare", "run.btprof", "run.btprof"),
+                      ("list", f"./{name}")):
+        shown = subprocess.run([BTPROF, *arguments], check=True, stdout=subprocess.PIPE,
+                               stderr=subprocess.STDOUT).stdout.decode()
+        assert '=1+"\\x1b[2J\\xff\\x0d' in shown
+        assert shown.replace("\n", "").isprintable()
+    row, = (row for row in Table("out.csv").rows if row["calls"] == 3)
+    assert row["function"].endswith('=1+"\\x1b[2J\\xff\\x0d')
+    assert not any(str(cell).startswith("=") for cell in row.values())
+
+
+def test_command_goes_on_when_a_stopped_btprof_does(program):
+    with Recording("-f", "work", "-o", "out.csv", "--", program) as recording:
+        assert recording.read_line() == "0\n"
+        recording.process.send_signal(signal.SIGSTOP)
+        recording.send_line("call 5")
+        assert recording.read_line() == "0\n"
+        recording.send_line("storm 20")
+        recording.process.send_signal(signal.SIGCONT)
+        assert recording.read_line() == "0\n"
+        assert recording.finish().returncode == 0
+    assert Table("out.csv")["work"]["calls"] == 25
+
+
+def test_more_threads_than_file_descriptors(program):
+    few = limit(resource.RLIMIT_NOFILE, 256)
+    with cgroup() as service, Puppet(program) as puppet:
+        move(puppet.pid, service)
+        puppet.do("park 500")
+        done = run(BTPROF, "-p", puppet.pid, "-d", "50ms", preexec_fn=few)
+        assert done.returncode == 1 and "use --cgroup" in done.stderr
+        with Recording("--cgroup", service, "-f", "work", "-o", "out.csv",
+                       preexec_fn=few) as recording:
+            puppet.do("unpark")
+            recording.stop()
+    assert Table("out.csv")["work"]["calls"] == 500
