@@ -16,8 +16,11 @@
 
 #ifdef BTPROF_ARCH_x86_64
 #define FOURTH_ARGUMENT(regs) ((regs)->cx)
+/* A digit for each register, from the right: its word in struct pt_regs. sp has none. */
+#define REGISTER_WORD(number) (0x01236789ed405cbaULL >> 4 * (number)&15)
 #else
 #define FOURTH_ARGUMENT(context) ((context)->regs[3])
+#define REGISTER_WORD(number) (number)
 #endif
 
 const volatile bool frees_have_stacks;
@@ -154,6 +157,15 @@ static __always_inline void end_call(struct open_call *call, __u64 result)
 	call->frame = call->escaped = call->looping = 0;
 }
 
+static __always_inline __u64 result_in(struct pt_regs *regs, __u64 number)
+{
+	__u64 result = PT_REGS_RC(regs);
+	if (number)
+		bpf_probe_read_kernel(&result, sizeof result,
+				      (__u64 *)regs + REGISTER_WORD(number));
+	return result;
+}
+
 #define NO_REPORT (~0U)
 
 static __always_inline bool needs_stack(const struct open_call *call)
@@ -188,7 +200,7 @@ int on_heap_probe(struct pt_regs *regs)
 		call->escaped = site.role == HEAP_ESCAPES;
 		call->looping = site.role == HEAP_LOOPS;
 		if (returned || site.role == HEAP_EXITS)
-			end_call(call, PT_REGS_RC(regs));
+			end_call(call, result_in(regs, site.result));
 	}
 	if (call->report == NO_REPORT)
 		return 0;

@@ -30,6 +30,7 @@ enum heap_role {
 };
 
 #define HEAP_COST_UNIT 64 /* ns */
+#define HEAP_LARGEST_COST 8191
 
 union heap_site {
 	__u64 payload;
@@ -37,8 +38,9 @@ union heap_site {
 		__u64 enters : 4; /* enum heap_function */
 		__u64 role : 3;
 		__u64 condition : 5; /* of the role */
-		__u64 cost : 14;
-		__u64 frame_words : 16;
+		__u64 result : 4;    /* the register that holds it, by its number in the encoding */
+		__u64 cost : 13;
+		__u64 frame_words : 13;
 	};
 };
 
@@ -47,8 +49,7 @@ enum heap_change {
 	HEAP_NOTHING,
 	HEAP_ALLOCATED,
 	HEAP_FREED,
-	/* The block or range is given to realloc or mremap. It may be in other hands from now on.
-	 */
+	/* Given to realloc or mremap, so it may be in other hands from now on. */
 	HEAP_RESIZING,
 	HEAP_RESIZED, /* address is 0 if the block was only freed */
 	HEAP_MAPPED,

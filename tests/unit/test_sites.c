@@ -6,7 +6,7 @@
 
 struct example {
 	const char *what, *code; /* in hexadecimal */
-	/* KIND@OFFSET, then +FRAME_OFFSET, ?CONDITION, and ! if it is stepped */
+	/* KIND@OFFSET, then +FRAME_OFFSET, ?CONDITION, =RESULT_REGISTER, and ! if it is stepped */
 	const char *sites;
 	struct planner_options options;
 };
@@ -28,15 +28,40 @@ static const struct example examples[] = {
 	  { .entry_at_start = true } },
 	{ "sp has moved", "4883ec18 53 ffd0 5b 4883c418 c3", "entry@4+24 exit@12!", EXITS },
 	{ "a loop after the entry", "31c0 ffcf 75fc c3", "entry@0! return@0!" },
-	{ "a loop to the entry", "ffcf 75fc c3", "entry@2 loop@2?5 exit@4!" },
-	{ "both ways return", "53 85ff 7402 ffc0 5b c3", "entry@0 exit@3+8", EXITS },
+	{ "a loop to the entry", "ffcf 75fc c3", "entry@2 loop@2?5 exit@2?4" },
+	{ "both ways return", "53 85ff 7402 ffc0 5b c3", "entry@3+8 exit@3+8", EXITS },
+	{ "a loop ends it", "53 ffcf 75fc 5b c3", "entry@0 exit@6!", EXITS },
+	{ "a switch loops back", "53 ffd0 85c0 7402 ffe1 5b c3 ebf6", "entry@0 exit@10!", EXITS },
+	{ "a stepped path pays for no branch", "53 ffd0 7404 ffd0 5b c3 5b c3",
+	  "entry@0 exit@10! exit@8!", EXITS },
+	{ "but for the one of the entry", "53 85ff 7404 ffd0 5b c3 5b c3",
+	  "entry@3+8 exit@3+8?4 exit@8!", EXITS },
+	{ "a later branch is spared", "53 ffd0 7405 ffd0 90 5b c3 5b c3",
+	  "entry@0 exit@3+8?4 exit@7+8", EXITS },
+	{ "only the last traps are cheaper than a step",
+	  "53 ffd0 7502 5bc3 7502 5bc3 7502 5bc3 7502 5bc3 7502 5bc3 5bc3",
+	  "entry@0 exit@6! exit@7+8?4 exit@11+8?4 exit@15+8?4 exit@19+8", EXITS },
+	{ "a long nop takes no probe", "53 ffd0 eb00 7409 ffcf 75fc 0f1f440000 5b c3",
+	  "entry@0 exit@17!", EXITS },
+	{ "a result is stored late",
+	  "53 ffd0 7504 8903 5b c3 0f0b",
+	  "entry@0 exit@8!",
+	  { .entry_at_start = true, .no_uretprobes = true } },
+	{ "the result is copied late",
+	  "53 ffd0 7505 4c89d8 5b c3 0f0b",
+	  "entry@0 exit@3+8?4=11",
+	  { .entry_at_start = true, .no_uretprobes = true, .result_anywhere = true } },
+	{ "the result is computed late",
+	  "53 ffd0 7506 498d4308 5b c3 0f0b",
+	  "entry@0 exit@10!",
+	  { .entry_at_start = true, .no_uretprobes = true, .result_anywhere = true } },
 	{ "a stack protector", "53 ffd0 39d8 7502 5b c3 0f0b", "entry@0 exit@5+8?4", EXITS },
 	{ "the result is made late",
 	  "53 ffd0 7504 ffc0 5b c3 0f0b",
 	  "entry@0 exit@8!",
 	  { .entry_at_start = true, .no_uretprobes = true } },
-	{ "a jump through a pointer", "53 5b ff27", "entry@0 escape@2!", EXITS },
-	{ "notrack is refused", "53 5b 3eff27", "entry@0 escape@1+8!", EXITS },
+	{ "a jump through a pointer", "53 ffd0 7503 5b ff27 0f0b", "entry@0 escape@3+8?4", EXITS },
+	{ "notrack is refused", "53 ffd0 5b 3eff27", "entry@0 escape@3+8!", EXITS },
 	{ "lock is refused", "f0ff07 ffc0 c3", "entry@3! return@3!" },
 	{ "a jump over a lock prefix", "7401 f0ff07 c3", "entry@0 return@0" },
 	{ "it reads its return address", "488b0424 c3", "entry@4! exit@4!" },
@@ -79,6 +104,8 @@ static char *describe(const GArray *sites)
 			g_string_append_printf(text, "%+d", site->frame_offset);
 		if (site->condition)
 			g_string_append_printf(text, "?%d", site->condition - CONDITION_CODE);
+		if (site->result_register)
+			g_string_append_printf(text, "=%d", site->result_register);
 		g_string_append(text, site->emulated ? "" : "!");
 	}
 	return g_string_free(text, false);

@@ -37,6 +37,7 @@ void binary_close(struct binary *binary)
 	g_clear_pointer(&binary->debug_files, debug_files_destroy);
 	g_clear_pointer(&binary->code_ranges, g_array_unref);
 	g_clear_pointer(&binary->imports, g_array_unref);
+	g_free(binary->got);
 	g_string_chunk_free(binary->strings);
 	elf_file_close(binary->file);
 	g_free(binary->path);

@@ -64,11 +64,10 @@ enum symbol_flag {
 	SYMBOL_CLONE = 4, /* .constprop, .isra, .llvm and so on */
 	SYMBOL_PART = 8,  /* .part: the split-off rest of a function whose head may be inlined */
 	SYMBOL_EXPORTED = 16,
-	SYMBOL_OLD_VERSION = 32, /* name@VERSION, not the default name@@VERSION */
-	SYMBOL_GO = 64,		 /* compiled by Go */
-	SYMBOL_GO_ASSEMBLY =
-		128,	    /* with SYMBOL_GO: arguments on the stack, g not in its register */
-	SYMBOL_LOCAL = 256, /* static or hidden */
+	SYMBOL_OLD_VERSION = 32,  /* name@VERSION, not the default name@@VERSION */
+	SYMBOL_GO = 64,		  /* compiled by Go */
+	SYMBOL_GO_ASSEMBLY = 128, /* arguments on the stack, g not in its register */
+	SYMBOL_LOCAL = 256,	  /* static or hidden */
 };
 
 struct symbol {
@@ -77,6 +76,12 @@ struct symbol {
 	uint64_t size; /* from .eh_frame when the symbol table gives none; 0 if still unknown */
 	uint32_t flags;
 };
+
+/* symbol may be NULL. */
+static inline bool symbol_is_compiled_go(const struct symbol *symbol)
+{
+	return symbol && (symbol->flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY)) == SYMBOL_GO;
+}
 
 /* Every defined function, by address; of several names for one address the best comes first. */
 const struct symbol *binary_symbols(struct binary *binary, size_t *count);
@@ -93,6 +98,8 @@ struct code_range {
 
 /* The extents of code that .eh_frame describes, by address: function bounds with no symbols. */
 const struct code_range *binary_code_ranges(struct binary *binary, size_t *count);
+const struct code_range *binary_code_range_at(struct binary *binary,
+					      uint64_t address); /* or NULL */
 
 /* A slot that the dynamic loader fills with an address. */
 struct import {
@@ -103,6 +110,9 @@ struct import {
 
 /* By slot. */
 const struct import *binary_imports(struct binary *binary, size_t *count);
+const struct import *binary_import_at(struct binary *binary, uint64_t slot); /* or NULL */
+/* What a slot of the GOT that is no import points at, or 0. Rust calls its own functions so. */
+uint64_t binary_fixed_pointer(struct binary *binary, uint64_t slot);
 
 struct source_function {
 	const char *name;

@@ -37,8 +37,7 @@ struct decoder {
 	ZydisDecoder zydis;
 	struct id_map heads; /* to 1 + the index in forms */
 	GArray *forms;
-	/* By an instruction's first two bytes, the least head length seen: where to start looking.
-	 */
+	/* Where to start looking: the least head length seen, by the first two bytes. */
 	uint8_t shortest_head[1 << 16];
 };
 
@@ -73,8 +72,8 @@ static uint8_t operand_register(const ZydisDecodedOperand *operand)
 
 static bool has_refused_prefix(const ZydisDecodedInstruction *raw)
 {
-	static const uint8_t refused[] = { 0x26, 0x2e, 0x36, 0x3e,
-					   0xf0 }; /* es, cs, ss, ds, lock */
+	/* es, cs, ss, ds, lock */
+	static const uint8_t refused[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0 };
 	for (size_t i = 0; i < raw->raw.prefix_count; i++)
 		if (memchr(refused, raw->raw.prefixes[i].value, sizeof refused))
 			return true;
@@ -114,6 +113,9 @@ static enum probing probing_of(const ZydisDecodedInstruction *raw, const struct 
 		break;
 	}
 	bool one_byte = raw->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT;
+	/* Kernels step a long nop, emulate it, or make it a call that overwrites the red zone. */
+	if (!one_byte && known->operation == OPERATION_NOP)
+		return PROBING_NEVER;
 	if (one_byte && raw->opcode == 0x90) /* xchg %rax,%r8 would be emulated as a nop */
 		return raw->raw.rex.B ? PROBING_NEVER : PROBING_EMULATED;
 	if (one_byte && (raw->opcode & 0xf8) == 0x50)

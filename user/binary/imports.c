@@ -7,14 +7,34 @@ enum {
 	JUMP_SLOT = R_X86_64_JUMP_SLOT,
 	GLOBAL_SLOT = R_X86_64_GLOB_DAT,
 	RESOLVED_SLOT = R_X86_64_IRELATIVE,
+	FIXED_SLOT = R_X86_64_RELATIVE,
 };
 #elif defined(__aarch64__)
 enum {
 	JUMP_SLOT = R_AARCH64_JUMP_SLOT,
 	GLOBAL_SLOT = R_AARCH64_GLOB_DAT,
 	RESOLVED_SLOT = R_AARCH64_IRELATIVE,
+	FIXED_SLOT = R_AARCH64_RELATIVE,
 };
 #endif
+
+/* NULL unless slot is a word of the GOT. */
+static uint64_t *got_word(const struct binary *binary, uint64_t slot)
+{
+	uint64_t offset = slot - binary->got_range.address;
+	return offset < binary->got_range.size && offset % sizeof(uint64_t) == 0
+		       ? &binary->got[offset / sizeof(uint64_t)]
+		       : NULL;
+}
+
+static void copy_got(struct binary *binary)
+{
+	struct reader got = elf_file_read_named(binary->file, ".got");
+	binary->got_range =
+		(struct code_range){ reader_address(&got),
+				     reader_left(&got) / sizeof(uint64_t) * sizeof(uint64_t) };
+	binary->got = g_memdup2(got.at, binary->got_range.size);
+}
 
 static void add_imports(struct binary *binary, struct reader relocations)
 {
@@ -29,6 +49,10 @@ static void add_imports(struct binary *binary, struct reader relocations)
 				table.entries, ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym));
 			import.name = symbol_table_name(&table, reader_u32(&symbol));
 		} else {
+			/* lld leaves the word itself 0. */
+			uint64_t *word = got_word(binary, entry.r_offset);
+			if (word)
+				*word = type == FIXED_SLOT ? (uint64_t)entry.r_addend : 0;
 			continue;
 		}
 		g_array_append_val(binary->imports, import);
@@ -47,6 +71,7 @@ static GArray *imports(struct binary *binary)
 	if (binary->imports)
 		return binary->imports;
 	binary->imports = g_array_new(FALSE, FALSE, sizeof(struct import));
+	copy_got(binary);
 	if (elf_file_dynamic(file, DT_RELASZ) || elf_file_dynamic(file, DT_PLTRELSZ)) {
 		add_imports(binary, dynamic_relocations(file, DT_RELA, DT_RELASZ));
 		add_imports(binary, dynamic_relocations(file, DT_JMPREL, DT_PLTRELSZ));
@@ -66,12 +91,18 @@ const struct import *binary_imports(struct binary *binary, size_t *count)
 	return (const struct import *)binary->imports->data;
 }
 
-static const struct import *import_at(struct binary *binary, uint64_t slot)
+const struct import *binary_import_at(struct binary *binary, uint64_t slot)
 {
 	size_t count = sorted_count_up_to(imports(binary), offsetof(struct import, slot), slot);
 	const struct import *last =
 		count ? &g_array_index(binary->imports, struct import, count - 1) : NULL;
 	return last && last->slot == slot ? last : NULL;
+}
+
+uint64_t binary_fixed_pointer(struct binary *binary, uint64_t slot)
+{
+	const uint64_t *word = binary_import_at(binary, slot) ? NULL : got_word(binary, slot);
+	return word ? *word : 0;
 }
 
 #if defined(__x86_64__)
@@ -89,8 +120,8 @@ static const struct import *stub_import(struct binary *binary, struct reader stu
 			if (reader_u16(&code) != JUMP_THROUGH_RIP)
 				continue;
 			int32_t distance = (int32_t)reader_u32(&code);
-			const struct import *import =
-				import_at(binary, reader_address(&code) + (uint64_t)distance);
+			const struct import *import = binary_import_at(
+				binary, reader_address(&code) + (uint64_t)distance);
 			if (import)
 				return import;
 		}
@@ -112,8 +143,8 @@ static const struct import *stub_import(struct binary *binary, struct reader stu
 		uint64_t page = (reader_address(&code) - sizeof(uint32_t)) >> 12;
 		int32_t pages = (int32_t)((adrp >> 5 << 2 | (adrp >> 29 & 3)) << 11) >> 11;
 		uint64_t index = reader_u32(&code) >> 10 & 0xfff;
-		return import_at(binary,
-				 ((page + (uint64_t)pages) << 12) + index * sizeof(uint64_t));
+		return binary_import_at(binary, ((page + (uint64_t)pages) << 12) +
+							index * sizeof(uint64_t));
 	}
 	return NULL;
 }

@@ -9,6 +9,8 @@ struct binary {
 	struct elf_file *file;
 	GStringChunk *strings;
 	GArray *code_ranges, *imports;
+	uint64_t *got; /* its words, relocated; comes with .imports */
+	struct code_range got_range;
 	struct debug_files *debug_files;
 	struct symbols *symbols;
 	struct debug_info *debug_info;
@@ -17,8 +19,6 @@ struct binary {
 
 /* A string that lives as long as the binary. Frees text, which may be NULL. */
 const char *binary_keep(struct binary *binary, char *text);
-/* The .eh_frame range that covers address, or NULL. */
-const struct code_range *binary_code_range_at(struct binary *binary, uint64_t address);
 /* The name of the function that a PLT stub leads to, or NULL if address is in none. */
 const char *binary_stub_target(struct binary *binary, uint64_t address);
 

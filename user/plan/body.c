@@ -95,12 +95,9 @@ uint64_t step_address_taken(const struct body *body, const struct step *step)
 		       : 0;
 }
 
-uint64_t step_callee(const struct step *step)
+bool body_is_compiled_go(const struct body *body)
 {
-	const struct instruction *instruction = &step->instruction;
-	return instruction->flow == FLOW_CALL || instruction_is_jump(instruction)
-		       ? instruction->target
-		       : 0;
+	return symbol_is_compiled_go(body_part_at(body, body->entry)->extent.symbol);
 }
 
 static struct part *part_for(struct body *body, uint64_t address)
@@ -228,6 +225,7 @@ static void follow_jump(struct walk *walk, uint32_t number, struct stack_state s
 	struct step *step = body_step(body, number);
 	uint64_t target = step->instruction.target;
 	if (target == body->entry && !state.sp && follows_epilogue(body, step)) {
+		step->callee = target;
 		step->flags |= STEP_TAIL_CALL;
 		return;
 	}
@@ -239,6 +237,7 @@ static void follow_jump(struct walk *walk, uint32_t number, struct stack_state s
 		if (step->import ||
 		    (known && extent.code.address == target && frame_is_gone &&
 		     (extent.symbol ? !(extent.symbol->flags & SYMBOL_COLD) : !state.sp))) {
+			step->callee = target;
 			step->flags |= STEP_TAIL_CALL;
 			return;
 		}
@@ -250,19 +249,28 @@ static void follow_jump(struct walk *walk, uint32_t number, struct stack_state s
 	enqueue(walk, QUEUE_JUMPS, (struct arrival){ target, state, number, true });
 }
 
+void step_read_slot(const struct body *body, struct step *step)
+{
+	uint64_t slot = step->instruction.indexed ? 0 : step->instruction.target;
+	step->import = slot ? binary_import_at(body->module->binary, slot) : NULL;
+	uint64_t own = slot && !step->import ? binary_fixed_pointer(body->module->binary, slot) : 0;
+	step->callee = own && module_starts_function(body->module, own) ? own : 0;
+}
+
 /* Returns whether control comes back. */
 static bool follow_call(struct walk *walk, struct step *step)
 {
 	struct body *body = walk->body;
 	const struct instruction *call = &step->instruction;
 	if (call->flow == FLOW_INDIRECT_CALL) {
-		step->import = call->target ? module_import_at(body->module, call->target) : NULL;
+		step_read_slot(body, step);
 	} else if (call->target != body->entry &&
 		   body_part_at(body, call->target) == body_part_at(body, call->address)) {
 		/* A retpoline, or a way to get the address of the data that follows. */
 		step->flags |= STEP_ESCAPES;
 		return false;
 	} else {
+		step->callee = call->target;
 		step->import = module_stub_import(body->module, call->target);
 	}
 	return may_return(step);

@@ -29,6 +29,7 @@ struct step {
 	uint32_t jumps_to;		    /* by a direct jump */
 	uint32_t first_jumper, next_jumper; /* the list of those that jump here */
 	uint8_t flags;
+	uint64_t callee;	     /* where a call or tail call goes; 0 if that is not fixed */
 	const struct import *import; /* the callee, if the loader supplies it */
 };
 
@@ -68,8 +69,7 @@ const struct step *body_last_writer(const struct body *body, const struct step *
 				    uint8_t number);
 /* The address that the step puts in a register or in memory, or 0. */
 uint64_t step_address_taken(const struct body *body, const struct step *step);
-/* Where a call or tail call goes; 0 if that is not fixed. */
-uint64_t step_callee(const struct step *step);
+bool body_is_compiled_go(const struct body *body);
 
 /* Where base + displacement points, from the frame. */
 int32_t stack_operand(struct stack_state state, const struct instruction *instruction);

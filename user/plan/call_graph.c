@@ -16,8 +16,9 @@ static const char harmless_imports[] =
 	"__memcpy_chk __memmove_chk __memset_chk sqrt sqrtf sin cos tan sincos exp log log2 log10 "
 	"pow fmod floor ceil round trunc sinf cosf expf logf powf __errno_location __ctype_b_loc "
 	"__ctype_tolower_loc __ctype_toupper_loc __tls_get_addr clock_gettime gettimeofday "
-	"__stack_chk_fail __assert_fail abort malloc calloc realloc free _ZdlPv _ZdlPvm _ZdaPv "
-	"_ZdaPvm "
+	"tolower toupper strtol strtoul strtoll strtoull strtod strtof wcslen wmemcpy wmemcmp "
+	"__stack_chk_fail __assert_fail abort malloc calloc realloc free posix_memalign _ZdlPv "
+	"_ZdlPvm _ZdaPv _ZdaPvm __cxa_guard_release __dynamic_cast "
 	"_ZSt11_Hash_bytesPKvmm _ZNSt8__detail15_List_node_base7_M_hookEPS0_ "
 	"_ZNSt8__detail15_List_node_base9_M_unhookEv";
 

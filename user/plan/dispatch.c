@@ -118,9 +118,8 @@ static void mark_dispatch(struct dispatch *dispatch, struct step *jump)
 static void classify_jump(struct dispatch *dispatch, struct step *jump)
 {
 	struct body *body = dispatch->body;
-	if (jump->instruction.target && !jump->instruction.indexed)
-		jump->import = module_import_at(body->module, jump->instruction.target);
-	if (jump->import)
+	step_read_slot(body, jump);
+	if (jump->import || jump->callee)
 		jump->flags |= STEP_TAIL_CALL;
 	else if (!follows_stack_load(body, jump) && stays_inside(body, jump))
 		mark_dispatch(dispatch, jump);
@@ -229,8 +228,7 @@ static GArray *find_blocks(struct dispatch *dispatch, bool *doubtful)
 	return starts;
 }
 
-/* A jump through an array whose contents only the loader knows, where nothing else explains code.
- */
+/* A jump through an array that only the loader fills, where nothing else explains some code. */
 static void reconsider_escapes(struct dispatch *dispatch)
 {
 	FOR_EACH_STEP(step, dispatch->body) {
@@ -335,22 +333,16 @@ static void assume_entered(struct body *body)
 }
 
 /* A Go function that recovers from a panic goes on in a block to which only the runtime jumps. */
-static bool is_compiled_go(const struct body *body)
-{
-	const struct symbol *symbol = body_part_at(body, body->entry)->extent.symbol;
-	return symbol && (symbol->flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY)) == SYMBOL_GO;
-}
-
 static void walk_gaps(struct dispatch *dispatch)
 {
 	struct body *body = dispatch->body;
 	bool doubtful = false;
 	g_autoptr(GArray) starts = find_blocks(dispatch, &doubtful);
-	if (!dispatch->jumps && starts->len && !is_compiled_go(body))
+	if (!dispatch->jumps && starts->len && !body_is_compiled_go(body))
 		reconsider_escapes(dispatch);
 	if (dispatch->jumps)
 		read_tables(dispatch, true);
-	if (dispatch->jumps || is_compiled_go(body))
+	if (dispatch->jumps || body_is_compiled_go(body))
 		walk_blocks(dispatch, starts);
 	examine_new_steps(dispatch);
 	if (dispatch->jumps)
@@ -384,7 +376,8 @@ void walk_dispatches(struct walk *walk)
 	walk_resumptions(walk);
 	examine_new_steps(&dispatch);
 	bool unexplained = has_unexplained_bytes(body);
-	if (dispatch.jumps || (unexplained && (has_escaping_jump(body) || is_compiled_go(body)))) {
+	if (dispatch.jumps ||
+	    (unexplained && (has_escaping_jump(body) || body_is_compiled_go(body)))) {
 		walk_gaps(&dispatch);
 		unexplained = has_unexplained_bytes(body);
 	}

@@ -1,7 +1,5 @@
 #include "plan/routine.h"
 
-#define LONGEST_RUN 40
-
 /* Straight code: instructions that each run exactly once when the first of them does. */
 struct straight {
 	struct decoder *decoder;

@@ -25,8 +25,7 @@ static const char *refusal_of(const struct routine *routine)
 
 static bool holds_goroutine(const struct routine *routine)
 {
-	const struct symbol *symbol = binary_symbol_at(routine->module->binary, routine->address);
-	return symbol && (symbol->flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY)) == SYMBOL_GO;
+	return symbol_is_compiled_go(binary_symbol_at(routine->module->binary, routine->address));
 }
 
 static const char *hazard_of(const struct planning *planning, struct routine *routine,
@@ -205,9 +204,10 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 	if (!hazard && entry.emulated && !top.emulated && exits_are_cheap(routine))
 		hazard = "no instruction needs to be stepped this way";
 
+	/* Where the straight code at the start holds an exit, one trap serves both. */
 	rules.at_top = false;
 	rules.at_exit = true;
-	if (hazard && !entry.emulated)
+	if (hazard)
 		find_entry(routine, rules, &entry);
 
 	add_site(planning, hazard ? entry : top, SITE_ENTRY);
@@ -230,10 +230,10 @@ static void choose_method(struct planning *planning, struct function_plan *plan)
 	}
 }
 
-const char *plan_probes(struct process *process, struct planner_options options,
-			struct routine *routine, struct function_plan *plan)
+const char *plan_probes(struct process *process, struct routine *routine,
+			struct function_plan *plan)
 {
-	struct planning planning = { process, options, routine, plan->sites };
+	struct planning planning = { process, routine->module->options, routine, plan->sites };
 	plan->method = METHOD_NONE;
 	plan->tail_calls = routine->flags & ROUTINE_TAIL_CALLS;
 	choose_method(&planning, plan);

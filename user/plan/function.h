@@ -3,10 +3,9 @@
 
 #include "plan/match.h"
 
-/* Fills in the plan's method, reason, tail_calls and sites. Returns what its row must say, or NULL.
- */
-const char *plan_probes(struct process *process, struct planner_options options,
-			struct routine *routine, struct function_plan *plan);
+/* Fills in the method, reason, tail_calls and sites. Returns what the row must say, or NULL. */
+const char *plan_probes(struct process *process, struct routine *routine,
+			struct function_plan *plan);
 
 /* Appends a SITE_HIT for each way into each of the function's source lines. */
 void find_hits(struct module *module, uint64_t address, GArray *sites);

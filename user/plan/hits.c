@@ -51,6 +51,19 @@ static void add_hit(struct hit_search *search, const struct step *step, uint8_t 
 	g_array_append_val(search->sites, site);
 }
 
+/* Counts how often control runs on into the step. Padding takes no probe, so it is passed over. */
+static void add_hit_above(struct hit_search *search, const struct step *step,
+			  struct position position)
+{
+	const struct step *above = body_step(search->body, step->previous);
+	while (above->instruction.probing == PROBING_NEVER &&
+	       above->instruction.flow == FLOW_NEXT && above->previous && !above->first_jumper &&
+	       !(above->flags & STEP_ENTERED))
+		above = body_step(search->body, above->previous);
+	uint8_t taken = above->instruction.condition;
+	add_hit(search, above, taken ? taken ^ 1 : CONDITION_ALWAYS, position);
+}
+
 /* The rows that begin at address, or else the one that goes on there. Returns how many. */
 static size_t rows_at(const struct hit_search *search, uint64_t address,
 		      const struct line_row **first)
@@ -93,8 +106,7 @@ static void add_lines_of(struct hit_search *search, struct block *block, const s
 		if (!rows[i].is_statement)
 			continue;
 		if (trails_previous_block(search->body, step, &rows[i], &rows[count - 1]))
-			add_hit(search, body_step(search->body, step->previous), CONDITION_ALWAYS,
-				position);
+			add_hit_above(search, step, position);
 		else
 			add_line(block, position);
 	}
@@ -214,10 +226,8 @@ static void add_block_hits(struct hit_search *search, const struct block *block,
 		add_hit(search, cheapest_step(body, block), CONDITION_ALWAYS, position);
 		return;
 	}
-	if (previous_counts && previous->instruction.condition)
-		add_hit(search, previous, previous->instruction.condition ^ 1, position);
-	else if (previous_counts)
-		add_hit(search, previous, CONDITION_ALWAYS, position);
+	if (previous_counts)
+		add_hit_above(search, first, position);
 	for (uint32_t number = first->first_jumper; number;
 	     number = body_step(body, number)->next_jumper)
 		if (jump_counts(search, number, block, position))

@@ -56,9 +56,8 @@ static void add_choices(struct module *module, uint64_t resolver, GPtrArray *rou
 			continue;
 		FOR_EACH_STEP(step, body) {
 			add_routine_named_by(body, step, routines);
-			if (count < MOST_SELECTORS && !step->import &&
-			    (step->flags & STEP_TAIL_CALL || step->instruction.flow == FLOW_CALL))
-				selectors[count++] = step_callee(step);
+			if (count < MOST_SELECTORS && !step->import && step->callee)
+				selectors[count++] = step->callee;
 		}
 	}
 }

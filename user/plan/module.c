@@ -1,7 +1,6 @@
 #include "plan/module.h"
 
 #include "binary/eh_frame.h"
-#include "plan/plan.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
@@ -16,11 +15,13 @@ struct exception_table {
 	uint64_t function, address;
 };
 
-struct module *module_create(struct binary *binary, struct decoder *decoder)
+struct module *module_create(struct binary *binary, struct decoder *decoder,
+			     struct planner_options options)
 {
 	struct module *module = g_new0(struct module, 1);
 	module->binary = binary;
 	module->decoder = decoder;
+	module->options = options;
 	module->crossings = g_array_new(false, false, sizeof(struct crossing));
 	return module;
 }
@@ -182,18 +183,6 @@ const struct import *module_import(struct module *module, const char *name)
 	return g_hash_table_lookup(module->imports_by_name, name);
 }
 
-static int compare_to_import(const void *key, const void *element)
-{
-	return compare_addresses(key, &((const struct import *)element)->slot);
-}
-
-const struct import *module_import_at(struct module *module, uint64_t slot)
-{
-	size_t count;
-	const struct import *imports = binary_imports(module->binary, &count);
-	return count ? bsearch(&slot, imports, count, sizeof *imports, compare_to_import) : NULL;
-}
-
 const struct import *module_stub_import(struct module *module, uint64_t address)
 {
 	struct code code = module_bytes(module, address);
@@ -212,7 +201,7 @@ const struct import *module_stub_import(struct module *module, uint64_t address)
 			return NULL;
 		code = code_from(code, instruction_end(&instruction));
 	}
-	const struct import *import = slot ? module_import_at(module, slot) : NULL;
+	const struct import *import = slot ? binary_import_at(module->binary, slot) : NULL;
 	if (!import || instruction.flow != FLOW_INDIRECT_JUMP)
 		return NULL;
 	/* With -fno-plt, a function can be a stub in all but name. mold names its stubs "f$plt". */

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "base/id_map.h"
-#include "binary/binary.h"
 #include "binary/decode.h"
+#include "plan/plan.h"
 
 struct module {
 	struct binary *binary;
 	struct decoder *decoder; /* shared */
-	bool keep_results;	 /* at SITE_EXIT, the result must be in its registers */
-	GHashTable *routines;	 /* by address; routine.c fills it */
-	struct traits *traits;	 /* traits.c fills it */
+	struct planner_options options;
+	GHashTable *routines;  /* by address; routine.c fills it */
+	struct traits *traits; /* traits.c fills it */
 
 	size_t symbol_lookups;
 	GHashTable *symbols_by_name, *imports_by_name;
@@ -21,7 +21,8 @@ struct module {
 	struct id_map searched_chunks;
 };
 
-struct module *module_create(struct binary *binary, struct decoder *decoder);
+struct module *module_create(struct binary *binary, struct decoder *decoder,
+			     struct planner_options options);
 void module_destroy(struct module *module);
 
 /* The file's bytes from address to the end of their segment; empty if there are none. */
@@ -41,7 +42,6 @@ bool module_starts_function(struct module *module, uint64_t address);
 const struct symbol *module_symbol(struct module *module, const char *name);
 /* The named function's first import, or NULL. */
 const struct import *module_import(struct module *module, const char *name);
-const struct import *module_import_at(struct module *module, uint64_t slot);
 /* What the PLT stub at address jumps to, or NULL if it is no stub. */
 const struct import *module_stub_import(struct module *module, uint64_t address);
 /* "libssl" is the short name of libssl.so.3. */

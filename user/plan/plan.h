@@ -54,8 +54,7 @@ enum site_kind {
 	SITE_LOOP,
 	/* An exception, panic or longjmp has landed: frames below sp + frame_offset are gone. */
 	SITE_UNWOUND,
-	/* A stack switch, before and after sp is loaded. A stack resumes within 256 bytes of its
-	 * sp. */
+	/* Before and after a switch loads sp. A stack resumes within 256 bytes of its sp. */
 	SITE_SUSPEND,
 	SITE_RESUME,
 	/* One execution of .file and .line. */
@@ -65,6 +64,8 @@ enum site_kind {
 /* The frame offset of a site at which all calls on the stack are over. */
 #define BEYOND_EVERY_FRAME INT32_MAX
 
+#define RESULT_REGISTER_LIMIT 16
+
 struct site {
 	struct binary *binary; /* a tail call's exits may lie in another object */
 	uint64_t address;
@@ -72,9 +73,10 @@ struct site {
 	int32_t frame_offset;
 
 	uint8_t kind;
-	uint8_t condition; /* enum site_condition: the site counts only when it holds */
-	bool emulated;	   /* the kernel need not single-step this instruction */
-	bool goroutine;	   /* Go code with g in its register: frames are paired by goroutine */
+	uint8_t condition;	 /* enum site_condition: the site counts only when it holds */
+	uint8_t result_register; /* at a SITE_EXIT; other than 0 only for .result_anywhere */
+	bool emulated;		 /* the kernel need not single-step this instruction */
+	bool goroutine; /* Go code with g in its register: frames are paired by goroutine */
 	const char *file;
 	uint32_t line;
 };
@@ -127,14 +129,14 @@ struct plan {
 	GPtrArray *functions;
 	/* struct site: the SITE_UNWOUND, SITE_SUSPEND and SITE_RESUME that those functions need. */
 	GArray *stack_sites;
-	/* An IFUNC is not resolved yet: plan again once the process has run to one of these sites.
-	 */
+	/* An IFUNC is not resolved yet: plan again once the process has reached one of these. */
 	GArray *replan_sites;
 };
 
 struct planner_options {
 	bool entry_at_start; /* argument registers must be untouched at SITE_ENTRY and SITE_EXIT */
 	bool first_argument_only; /* with entry_at_start: the other arguments are not needed */
+	bool result_anywhere; /* with it too: the result is one word, and any register will do */
 	bool no_uretprobes;
 	/* The functions are known not to throw, be cancelled, recurse or read the stack. */
 	bool never_unwound;

@@ -84,8 +84,7 @@ static struct module *module_of(struct planner *planner, struct binary *binary)
 {
 	struct module *module = g_hash_table_lookup(planner->modules, binary);
 	if (!module) {
-		module = module_create(binary, planner->decoder);
-		module->keep_results = planner->options.entry_at_start;
+		module = module_create(binary, planner->decoder, planner->options);
 		g_hash_table_insert(planner->modules, binary, module);
 	}
 	return module;
@@ -136,7 +135,7 @@ static struct function_plan *plan_function(struct planner *planner, struct proce
 					  ? NULL
 					  : routine_at(match->module, match->address);
 	if (routine)
-		function.note = plan_probes(process, planner->options, routine, &function);
+		function.note = plan_probes(process, routine, &function);
 
 	struct function_plan *known = g_hash_table_lookup(planner->functions, &function);
 	if (known) {
@@ -180,8 +179,7 @@ static struct plan *make_plan(struct planner *planner, const struct process_view
 	g_autoptr(GArray) matches = matcher_find(planner->matcher, &process, &undecided);
 	for (size_t i = 0; i < matches->len; i++) {
 		const struct match *match = &g_array_index(matches, struct match, i);
-		/* The executable runs nothing until its libraries are there, which decide its plan.
-		 */
+		/* It runs nothing until its libraries are there, which decide its plan. */
 		if (view->loading && match->module == modules[0])
 			continue;
 		struct function_plan *function = plan_function(planner, &process, match);
@@ -237,8 +235,7 @@ GArray *plan_sites_of(struct binary *binary, uint64_t address, struct planner_op
 	struct function_plan function = { .sites = g_array_new(false, false, sizeof(struct site)) };
 	struct routine *routine = routine_at(module, address);
 	if (routine)
-		plan_probes(&(struct process){ &view, &module }, planner->options, routine,
-			    &function);
+		plan_probes(&(struct process){ &view, &module }, routine, &function);
 	planner_destroy(planner);
 	return function.sites;
 }

@@ -67,7 +67,7 @@ static bool is_final(const struct body *body, const struct step *call)
 
 static void add_call(struct routine *routine, const struct body *body, const struct step *step)
 {
-	struct call call = { step_callee(step), step->import, step->flags & STEP_TAIL_CALL };
+	struct call call = { step->callee, step->import, step->flags & STEP_TAIL_CALL };
 	call.is_final = !call.is_tail && is_final(body, step);
 	if (!site_on_departure(body, step, SITE_RETURN, &call.jump))
 		call.jump.binary = NULL;
@@ -85,7 +85,7 @@ static void summarize_step(struct routine *routine, const struct body *body,
 		routine->flags |= ROUTINE_ESCAPES | ROUTINE_TAIL_CALLS | ROUTINE_CALLS_UNKNOWN;
 		if (instruction_is_call(instruction))
 			routine->flags |= ROUTINE_USES_RETURN_ADDRESS;
-		if (step->before.sp != OFFSET_UNKNOWN)
+		if (step->before.sp != OFFSET_UNKNOWN && instruction->flow != FLOW_INDIRECT_JUMP)
 			add_departure(routine, body, step, SITE_ESCAPE);
 	} else if (step->flags & STEP_TAIL_CALL || instruction_is_call(instruction)) {
 		routine->flags |= step->flags & STEP_TAIL_CALL ? ROUTINE_TAIL_CALLS : 0;

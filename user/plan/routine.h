@@ -61,8 +61,11 @@ bool site_on(const struct body *body, const struct step *step, enum site_kind ki
 bool site_on_jump(const struct body *body, const struct step *step, enum site_kind kind,
 		  struct site *site);
 
-/* Appends a SITE_EXIT for each way to a return. False if one cannot be probed. */
+/* Appends the sites of its returns and its jumps through a pointer. False if one can have none. */
 bool find_exits(const struct body *body, GArray *sites);
+
+/* The most instructions that may run before the entry probe. */
+#define LONGEST_RUN 40
 
 struct entry_rules {
 	bool at_top;	    /* the return address must be where a uretprobe looks for it */

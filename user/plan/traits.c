@@ -189,8 +189,7 @@ static GPtrArray *signal_handlers(struct module *module, bool only_sure)
 	return handlers;
 }
 
-/* Whether backtraces are taken only by code that signal handlers call, and those end the process.
- */
+/* Whether backtraces are taken only under signal handlers, and those end the process. */
 static bool only_reports_crashes(struct module *module)
 {
 	g_autoptr(GArray) users = users_of(module, BACKTRACE_FUNCTIONS);
@@ -213,20 +212,28 @@ static bool only_reports_crashes(struct module *module)
 	return users->len && !unexplained && ends;
 }
 
-/* Rust gives every thread a signal stack, on which only its report of an overflow runs. */
-static bool only_reports_overflows(struct module *module)
+static bool is_used_only_by(struct module *module, const char *import, const char *crate,
+			    const char *other_crate)
 {
-	if (!module_symbol(module, "rust_eh_personality"))
-		return false;
-	g_autoptr(GArray) users = users_of(module, "sigaction sigaltstack");
+	g_autoptr(GArray) users = users_of(module, import);
 	for (size_t i = 0; i < users->len; i++) {
 		const struct symbol *symbol =
 			binary_symbol_at(module->binary, g_array_index(users, uint64_t, i));
 		const char *name = symbol ? binary_source_name(module->binary, symbol) : "";
-		if (!g_str_has_prefix(name, "std::"))
+		if (!g_str_has_prefix(name, crate) && !g_str_has_prefix(name, other_crate))
 			return false;
 	}
 	return users->len;
+}
+
+/* Rust gives every thread a signal stack, on which only its report of an overflow runs. */
+static bool only_reports_overflows(struct module *module)
+{
+	/* A thread gives its stack up in its start closure, which goes by core's name for a shim.
+	 */
+	return module_symbol(module, "rust_eh_personality") &&
+	       is_used_only_by(module, "sigaction", "std::", "std::") &&
+	       is_used_only_by(module, "sigaltstack", "std::", "core::ops::function::");
 }
 
 static bool unwinds_rather_than_switches(struct module *module, uint64_t function)

@@ -26,5 +26,8 @@ struct walk {
 void walk_from(struct walk *walk, uint64_t address, struct stack_state state);
 struct part *body_part_at(const struct body *body, uint64_t address);
 
+/* Sets .import or .callee, if an indirect call or jump goes through the GOT. */
+void step_read_slot(const struct body *body, struct step *step);
+
 /* Classifies the indirect jumps, and walks the code to which they can lead. */
 void walk_dispatches(struct walk *walk);

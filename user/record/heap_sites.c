@@ -121,7 +121,9 @@ static struct planner *create_planner(GHashTable *functions, enum family family)
 {
 	/* The C functions throw nothing, so they keep the cheap uretprobe even in a C++ program. */
 	static const struct planner_options options[FAMILIES] = {
-		[FAMILY_OPERATORS] = { .entry_at_start = true, .first_argument_only = true },
+		[FAMILY_OPERATORS] = { .entry_at_start = true,
+				       .first_argument_only = true,
+				       .result_anywhere = true },
 		[FAMILY_FREES] = { .entry_at_start = true,
 				   .first_argument_only = true,
 				   .no_uretprobes = true },
@@ -238,7 +240,9 @@ static void add_traps(const struct heap_sites *sites, GArray *traps,
 		trap.site.role = needs_end ? roles[site->kind] : HEAP_NO_ROLE;
 		trap.site.condition = site->condition;
 		trap.site.frame_words = trap.is_return ? 0 : site->frame_offset / 8;
-		trap.site.cost = trap_cost(&sites->recording->costs, site) / HEAP_COST_UNIT;
+		trap.site.result = site->result_register;
+		trap.site.cost = MIN(trap_cost(&sites->recording->costs, site) / HEAP_COST_UNIT,
+				     HEAP_LARGEST_COST);
 		if (trap.site.enters || trap.site.role)
 			g_array_append_val(traps, trap);
 	}
