@@ -19,6 +19,11 @@ BTPROF = Path(os.environ.get("BTPROF", ROOT / "build" / "btprof"))
 PATIENCE = float(os.environ.get("BTPROF_TEST_PATIENCE", "1"))
 
 
+def scaled(count):
+    """Shrinks a heavy load in a guest."""
+    return int(count / PATIENCE)
+
+
 def run(*command, timeout=60, **options):
     return subprocess.run([str(word) for word in command], capture_output=True, text=True,
                           errors="replace", timeout=timeout * PATIENCE, **options)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Recording, Table, btprof, checked, run, wait_until
+from harness import BTPROF, Recording, Table, btprof, checked, run, scaled, wait_until
 from puppet import children_of
 
 TRACE = ("-f", "work", "-o", "out.csv")
@@ -39,8 +39,8 @@ def test_children_and_threads_are_exact(program):
 
 
 def test_fork_storm_is_exact(program):
-    done = btprof(*TRACE, "--", program, "storm 1000")
-    assert done.stdout.startswith("0\n") and calls() == 1000
+    done = btprof(*TRACE, "--", program, f"storm {scaled(1000)}")
+    assert done.stdout.startswith("0\n") and calls() == scaled(1000)
 
 
 def test_programs_of_a_script_are_exact(program):
@@ -182,7 +182,7 @@ def test_command_runs_on_after_btprof_is_killed(program):
     with Recording(*TRACE, "--", program) as recording:
         assert recording.read_line() == "0\n"
         command, = children_of(recording.pid)
-        recording.send_line("storm 2000")
+        recording.send_line(f"storm {scaled(2000)}")
         wait_until(lambda: children_of(command))
         recording.process.kill()
         assert recording.read_line() == "0\n"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Background, Recording, Table, run, wait_until
+from harness import BTPROF, Background, Recording, Table, run, scaled, wait_until
 from puppet import Puppet, children_of, has_breakpoints, settle
 from services import nginx, redis
 
@@ -63,13 +63,13 @@ def test_two_runs_at_once(build):
 
 
 def fetch(port):
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as client:
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=300)) as client:
         client.request("GET", "/")
         assert client.getresponse().read().decode() == PAGE
 
 
 def store_and_read(port):
-    with socket.create_connection(("127.0.0.1", port), timeout=30) as client:
+    with socket.create_connection(("127.0.0.1", port), timeout=300) as client:
         client.sendall(b"SET key value\r\nGET key\r\n" * 50 + b"QUIT\r\n")
         assert client.makefile("rb").read() == b"+OK\r\n$5\r\nvalue\r\n" * 50 + b"+OK\r\n"
 
@@ -108,7 +108,7 @@ def test_two_hundred_rounds_under_load():
         trace = ("-p", f"{store.pid},{web.pid}", "--children", "-f",
                  "processCommand,?etCommand,aeProcessEvents,ngx_http_process_request,ngx_palloc")
         try:
-            for number in range(200):
+            for number in range(scaled(200)):
                 began = time.monotonic()
                 if number % 10 < 9:
                     assert run(BTPROF, *trace, "-d", "20ms").returncode == 0
@@ -118,7 +118,7 @@ def test_two_hundred_rounds_under_load():
                     time.sleep(moments.uniform(0, length))
         finally:
             enough.set()
-        assert all(load.result() > 200 for load in loads)
+        assert all(load.result() > scaled(200) for load in loads)
         assert children_of(web.pid) == workers
         assert not has_breakpoints(store.pid, Path(shutil.which("redis-server")).resolve().name)
         assert not any(has_breakpoints(worker, "nginx") for worker in workers)

@@ -41,7 +41,8 @@ def totals():
     return json.loads(Path("out.json").read_text())["run"]
 
 
-@pytest.fixture(params=LINKED_WITH)
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.either_kernel] * (name != "glibc"))
+                        for name in LINKED_WITH])
 def program(request, build):
     return build("allocations.cc", *LINKED_WITH[request.param])
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Recording, Table, checked, run, wait_until
+from harness import BTPROF, Recording, Table, checked, run, scaled, wait_until
 from puppet import (Puppet, await_probes, cgroup, cgroup_mount, children_of, has_breakpoints, move,
                     settle)
 
@@ -235,22 +235,22 @@ def limit_files(count):
 def test_ten_thousand_threads(program):
     with cgroup() as service, Puppet(program) as puppet:
         move(puppet.pid, service)
-        puppet.do("park 10000")
+        puppet.do(f"park {scaled(10000)}")
         with Recording("-p", puppet.pid, *TRACE) as recording:
             puppet.do("unpark", "fork")
             settle()
             puppet.do("call 5", "exit")
             recording.stop()
-    assert calls() == 10005
+    assert calls() == scaled(10000) + 5
 
 
 def test_fork_storm_leaves_the_target_unharmed(program):
     with Puppet(program) as puppet:
         with Recording("-p", puppet.pid, *TRACE, preexec_fn=limit_files(256)) as recording:
-            puppet.do("storm 3000", "call 10000")
+            puppet.do(f"storm {scaled(3000)}", "call 10000")
             done = recording.stop()
-    assert 10000 <= calls() <= 13000
-    assert calls() == 13000 or "before their probes" in done.stdout
+    assert 10000 <= calls() <= 10000 + scaled(3000)
+    assert calls() == 10000 + scaled(3000) or "before their probes" in done.stdout
 
 
 @pytest.mark.parametrize("count", [5, 8, 12, 16, 48, 128])

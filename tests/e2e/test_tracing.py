@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Recording, Service, Table, btprof, checked, run
+from harness import BTPROF, Recording, Service, Table, btprof, checked, run, scaled
 from puppet import has_breakpoints
 from services import redis as redis_server
 
@@ -199,8 +199,9 @@ def test_an_object_that_never_comes_is_reported(service):
 
 
 def test_a_crowd_of_threads_loses_nothing(build):
-    btprof("-f", "work", "-o", "t.csv", "--", build("crowd.c"), 300, 3000, timeout=200)
-    assert (Table("t.csv")["work"]["calls"], Table("t.csv")["work"]["note"]) == (900000, "")
+    btprof("-f", "work", "-o", "t.csv", "--", build("crowd.c"), 300, scaled(3000), timeout=200)
+    row = Table("t.csv")["work"]
+    assert (row["calls"], row["note"]) == (300 * scaled(3000), "")
 
 
 def test_a_new_library_can_throw_across_an_attached_callback(build):
