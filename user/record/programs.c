@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "identity.skel.h"
 #include "record/links.h"
+#include "record/lockdown.h"
 #include "record/rings.h"
 
 #include <bpf/bpf.h>
@@ -125,10 +126,14 @@ static bool fail_loading(const char *feature, GError **error)
 			    "no privileges to load the BPF programs for %s: run btprof with "
 			    "sudo, or see btprof doctor",
 			    feature);
+	const char *cause = g_strerror(errno);
+	if (lockdown_forbids_tracing())
+		return fail(error, "kernel lockdown forbids BPF to read kernel memory: boot with "
+				   "lockdown=integrity");
 	return fail(error,
 		    "this kernel cannot load the BPF programs for %s (%s): see btprof doctor, "
 		    "or set BTPROF_DEBUG=1 for the kernel's reasons",
-		    feature, g_strerror(errno));
+		    feature, cause);
 }
 
 bool programs_load(struct programs *programs, struct bpf_object_skeleton *skeleton,
