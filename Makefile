@@ -15,6 +15,8 @@ PACKAGES := glib-2.0 libbpf libelf libdw libzstd zlib liblzma libprotobuf-c ncur
 WERROR := $(if $(CI),-Werror)
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
 CFLAGS ?= -O2 -g
+LTO ?= -flto=auto
+override LDFLAGS += $(LTO)
 INCLUDES = -D_GNU_SOURCE -DBTPROF_VERSION='"$(VERSION)"' -Iuser -Iinclude -isystem $(BUILD)/gen \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES)))
 COMPILE = $(CC) -std=gnu11 -pthread $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MD -MP
@@ -24,6 +26,9 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -ffreestanding -DBTPROF_
 
 SOURCES := $(wildcard user/*.c user/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+# What every traced call passes through is optimized as one unit.
+HOT_SOURCES := $(addprefix user/record/,call_hits.c pairing.c lanes.c budget.c) \
+	$(addprefix user/profile/,collector.c histogram.c)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c))
 GENERATED := $(SKELETONS)
 
@@ -40,7 +45,7 @@ $(BUILD)/btprof: $(OBJECTS)
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+	$(COMPILE) $(if $(filter $<,$(HOT_SOURCES)),$(LTO)) -c -o $@ $<
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)

@@ -23,7 +23,7 @@ static __always_inline void cpu_ring_release(struct cpu_ring *ring, __u64 head)
 #endif
 }
 
-static __always_inline bool cpu_ring_put(const struct call_record *record)
+static __always_inline bool cpu_ring_put(struct call_record *record, __u64 payload)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct cpu_ring *ring = bpf_map_lookup_elem(&shared_cpu_rings, &cpu);
@@ -33,15 +33,20 @@ static __always_inline bool cpu_ring_put(const struct call_record *record)
 	if (head - ring->tail >= CPU_RING_SLOTS ||
 	    __sync_val_compare_and_swap(&ring->head, head, head | CPU_RING_IN_USE) != head)
 		return false;
+	__u64 writer = (__u64)record->header.tid << 32 | switch_count(bpf_get_current_task_btf());
+	if (ring->writer == writer && !(payload & (CALL_IN_GO | CALL_SWITCHES_STACK)))
+		record->header.site |= CALL_FOLLOWS;
+	ring->writer = writer;
 	ring->slots[head % CPU_RING_SLOTS] = *record;
 	cpu_ring_release(ring, head + 1);
 	return true;
 }
 
 /* False, with the loss counted, if it fits nowhere. */
-static __always_inline bool call_output(struct shared_state *state, struct call_record *record)
+static __always_inline bool call_output(struct shared_state *state, struct call_record *record,
+					__u64 payload)
 {
-	if (!cpu_ring_put(record))
+	if (!cpu_ring_put(record, payload))
 		return record_output(state, &record->header, sizeof *record);
 	note_gaps_sent(state, &record->header);
 	return true;

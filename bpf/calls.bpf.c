@@ -101,7 +101,7 @@ int on_call_probe(struct pt_regs *regs)
 	describe(&record, regs, payload);
 	if (payload & CALL_IN_GO)
 		describe_goroutine(&record, regs);
-	if (!call_output(state, &record))
+	if (!call_output(state, &record, payload))
 		note_loss(state, regs, ids, payload);
 
 	if (record.header.flags & CALL_DEEP && payload & CALL_HOLDS_IF_DEEP)

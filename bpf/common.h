@@ -83,6 +83,11 @@ static __always_inline __u64 probe_begin(struct shared_state *state, void *conte
 											    : 0;
 }
 
+static __always_inline __u32 switch_count(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
 /* 0 until the task's process has hit a uprobe. */
 static __always_inline __u64 uretprobe_trampoline(struct task_struct *task)
 {

@@ -46,12 +46,6 @@ static __always_inline __u64 watched_ids(struct shared_state *state, struct task
 	return watch_all || *watched_word(ids) & watched_bit(ids) ? ids : 0;
 }
 
-static __always_inline __u32 switch_count(struct task_struct *task)
-{
-	struct task_struct___scheduler *counts = (void *)task;
-	return counts->nvcsw + counts->nivcsw;
-}
-
 static __always_inline __s64 system_call(struct task_struct *task)
 {
 	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(task);

@@ -14,12 +14,18 @@
 #define CALL_IN_GO (1ULL << 27)
 #define CALL_HOLDS (1ULL << 28)
 #define CALL_HOLDS_IF_DEEP (1ULL << 29)
+#define CALL_SWITCHES_STACK (1ULL << 30)
 /* The distance from sp to the frame, in words; the largest value means "further". */
-#define CALL_FRAME_SHIFT 30
+#define CALL_FRAME_SHIFT 31
 #define CALL_FRAME_FAR 4095
 
 #define CALL_PROBE_OF(site) ((site) & ((1U << CALL_PROBE_BITS) - 1))
-#define CALL_GENERATION_OF(site) ((site) >> CALL_PROBE_BITS)
+#define CALL_GENERATION_OF(site) (((site) >> CALL_PROBE_BITS) % (1U << CALL_GENERATION_BITS))
+/*
+ * In a record's site: the thread has stayed on this CPU since the ring's previous record, which
+ * is its own, and takes over no other thread's calls. So other CPUs' records can wait.
+ */
+#define CALL_FOLLOWS (1U << 31)
 
 /* The kernel drops returns past 64 pending on a thread: act while there is room. */
 #define DEEP_URETPROBES 48

@@ -56,5 +56,5 @@ struct shared_state {
 	__u32 tickets[TICKETS];
 };
 
-/* A uprobe's cookie: a ticket (0 for every process), under 42 bits of the family's own. */
-#define COOKIE_PAYLOAD_SHIFT 22
+/* A uprobe's cookie: a ticket (0 for every process), under 48 bits of the family's own. */
+#define COOKIE_PAYLOAD_SHIFT 16

@@ -35,6 +35,6 @@ static inline unsigned even_conditions(unsigned flags)
 
 static inline _Bool site_condition_holds(unsigned condition, unsigned flags)
 {
-	return condition == CONDITION_ALWAYS ||
+	return __builtin_expect(condition == CONDITION_ALWAYS, 1) ||
 	       ((even_conditions(flags) >> (condition >> 1 & 7) ^ condition) & 1);
 }

@@ -3,10 +3,6 @@
 
 #include "vmlinux.h"
 
-struct task_struct___scheduler {
-	unsigned long nvcsw, nivcsw;
-} KERNEL_TYPE;
-
 struct pt_regs___scheduler {
 	__s32 syscallno;
 } KERNEL_TYPE;

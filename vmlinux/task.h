@@ -59,6 +59,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	unsigned long nvcsw, nivcsw;
 	__u64 self_exec_id;
 	sigset_t blocked;
 	unsigned long sas_ss_sp, sas_ss_size;

@@ -3,6 +3,9 @@
 /* Debt is forgotten past this many intervals' probe cost. */
 #define DEBT_INTERVALS 256
 
+/* The first calls of a lane, which it is quicker to look through than to keep in a map. */
+#define SHALLOW 8
+
 enum openness {
 	CLOSED = 1,
 	OPEN
@@ -77,7 +80,6 @@ void collector_destroy(struct collector *collector)
 	keyed_clear(&collector->sites);
 	keyed_clear(&collector->stacks);
 	keyed_clear(&collector->hits);
-	id_map_clear(&collector->callings);
 	id_map_clear(&collector->track_lanes);
 	g_ptr_array_unref(collector->lanes);
 	g_ptr_array_unref(collector->idle_lanes);
@@ -164,22 +166,42 @@ static struct function_tally *function_tally_for(struct collector *collector, ui
 	return *tally;
 }
 
+static struct site *site_create(struct collector *collector, const struct site *outer,
+				const struct event *event)
+{
+	struct site *site = g_new(struct site, 1);
+	*site = (struct site){ function_tally_for(collector, event->call.function),
+			       event->call.function, .stack = event->call.stack };
+	place_site(collector, site, outer, event->flags & ENTER_WHOLE_STACK);
+	return site;
+}
+
 static inline struct site *site_for(struct collector *collector, const struct site *outer,
 				    const struct event *event)
 {
-	uint32_t *calling =
-		id_map_slot(&collector->callings, id_pair(event->call.function, event->call.stack));
-	if (!*calling)
-		*calling = collector->callings.count;
-	struct site **site = keyed_get(&collector->sites, struct site *,
-				       id_pair(outer ? outer->path : 0, *calling));
-	if (!*site) {
-		*site = g_new0(struct site, 1);
-		(*site)->tally = function_tally_for(collector, event->call.function);
-		(*site)->stack = event->call.stack;
-		place_site(collector, *site, outer, event->flags & ENTER_WHOLE_STACK);
+	uint32_t function = event->call.function, stack = event->call.stack;
+	uint32_t outer_path = outer ? outer->path : 0;
+	for (uint64_t key = id_map_mix(id_pair(function, stack)) + outer_path;; key++) {
+		struct site **site = keyed_get(&collector->sites, struct site *, key);
+		if (G_UNLIKELY(!*site))
+			*site = site_create(collector, outer, event);
+		if ((*site)->function == function && (*site)->stack == stack &&
+		    (*site)->outer_path == outer_path)
+			return *site;
 	}
-	return *site;
+}
+
+/* Returns whether the call that is about to be opened is its function's only one on the lane. */
+static inline bool claim_outermost(struct lane *lane, uint32_t function)
+{
+	for (uint32_t i = 0; i < MIN(lane->depth, SHALLOW); i++)
+		if (lane->calls[i].function == function)
+			return false;
+	if (lane->depth < SHALLOW)
+		return true;
+	uint32_t *openness = id_map_slot(&lane->openness, function), before = *openness;
+	*openness = OPEN;
+	return before != OPEN;
 }
 
 /*
@@ -229,10 +251,8 @@ static inline void enter(struct collector *collector, const struct event *event)
 		lane->capacity = lane->capacity * 2 + 4;
 		lane->calls = g_renew(struct open_call, lane->calls, lane->capacity);
 	}
-	uint32_t *openness = id_map_slot(&lane->openness, event->call.function);
-	bool outermost = *openness != OPEN;
+	bool outermost = claim_outermost(lane, event->call.function);
 	bool continued = event->flags & ENTER_CONTINUED;
-	*openness = OPEN;
 	struct site *site = site_for(collector, outer, event);
 	if (continued && event->time > collector->begin)
 		resume(site->tally);
@@ -243,6 +263,7 @@ static inline void enter(struct collector *collector, const struct event *event)
 		.site = site,
 		.start = lane->time,
 		.start_clock = lane->clock,
+		.function = site->function,
 		.last_outer = outermost ? lane->depth : last_outer,
 		.outermost = outermost,
 		.continued = continued,
@@ -256,7 +277,7 @@ static void announce(struct collector *collector, struct lane *lane, struct open
 		.start = open->start,
 		.end = lane->time,
 		.duration = lane->clock - open->start_clock,
-		.function = open->site->tally->function,
+		.function = open->function,
 		.track = lane->track,
 		.depth = lane->depth,
 		.exit = kind,
@@ -284,7 +305,8 @@ static inline void leave(struct collector *collector, const struct event *event)
 	site->total += duration;
 	if (open->outermost) {
 		site->outer_total += duration;
-		id_map_probe(&lane->openness, tally->function)->id = CLOSED;
+		if (lane->depth >= SHALLOW)
+			id_map_probe(&lane->openness, open->function)->id = CLOSED;
 	}
 	enum exit_kind kind = MIN(event->flags, EXIT_UNFINISHED);
 	tally->ends[kind]++;
@@ -423,7 +445,8 @@ static void consume_rare(struct collector *collector, const struct event *event)
 	}
 }
 
-void collector_consume(struct collector *collector, const struct event *events, size_t count)
+__attribute__((flatten)) void collector_consume(struct collector *collector,
+						const struct event *events, size_t count)
 {
 	struct remarks *remarks = collector->remarks;
 	for (; remarks->read < collector->catalog->remarks->len; remarks->read++)

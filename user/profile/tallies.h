@@ -25,7 +25,7 @@ struct function_tally {
 /* The calls of one function that were made from one stack, inside one path. */
 struct site {
 	struct function_tally *tally;
-	uint32_t outer_path, path, stack;
+	uint32_t function, outer_path, path, stack;
 	uint32_t between; /* the stack's innermost frames that lie between the two paths */
 	bool flattened;	  /* those frames are not in path */
 	uint64_t calls, outer_calls;
@@ -45,6 +45,7 @@ struct open_call {
 	struct site *site;
 	uint64_t start, start_clock;
 	char *arguments;
+	uint32_t function;
 	uint32_t last_outer; /* the depth of the nearest call, up to this one, that is outermost */
 	bool outermost;	     /* of its function's calls on the track */
 	bool continued;
@@ -55,7 +56,7 @@ struct lane {
 	uint32_t track, number;
 	uint32_t depth, capacity;
 	struct open_call *calls;
-	struct id_map openness; /* function -> enum openness */
+	struct id_map openness; /* function -> enum openness, among calls that are not shallow */
 	uint64_t time;		/* of the last entry or exit */
 	uint64_t clock;		/* runs as time does, less probe cost, and never backwards */
 	char *result;
@@ -88,8 +89,7 @@ struct collector {
 
 	struct keyed paths;	/* (parent, function) -> struct path */
 	struct keyed functions; /* function -> struct function_tally * */
-	struct id_map callings; /* (function, stack) -> a number for the pair */
-	struct keyed sites;	/* (outer path, that number) -> struct site * */
+	struct keyed sites;	/* a hash of (outer path, function, stack) -> struct site * */
 	struct keyed stacks;	/* (path, stack) -> struct stack_tally */
 	struct keyed hits;	/* location -> struct hit_tally */
 	bool flattened;

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #define WORD sizeof(uint64_t)
+/* Few enough to be still in the nearest cache when they are paired. */
+#define MOST_FOLLOWERS 128
 
 void *run_extend(struct record_run *run, size_t size)
 {
@@ -27,45 +29,48 @@ void run_append(struct record_run *run, const void *record, size_t size)
 	memcpy(words + 1, record, size);
 }
 
-static const struct record *record_at(const struct record_run *run, size_t at)
+static const struct record *record_at(const struct record_run *run, size_t at, bool sized)
 {
-	return (const struct record *)(run->bytes + at + (run->record_size ? 0 : WORD));
+	return (const struct record *)(run->bytes + at + (sized ? WORD : 0));
 }
 
 static size_t size_at(const struct record_run *run, size_t at)
 {
-	return run->record_size ? run->record_size : *(const uint64_t *)(run->bytes + at);
-}
-
-static size_t after(const struct record_run *run, size_t at)
-{
-	return at + (run->record_size ? run->record_size : stored_size(size_at(run, at)));
+	return *(const uint64_t *)(run->bytes + at);
 }
 
 /* The part that is cut off keeps the memory, since it is nearly always the larger. */
-static struct record_run cut_run(struct record_run *run, uint64_t until)
+static struct record_run cut_run(struct record_run *run, uint64_t until, bool sized)
 {
-	struct record_run early = *run;
-	for (early.end = 0; early.end < run->end && record_at(run, early.end)->time < until;)
-		early.end = after(run, early.end);
-	if (!early.end)
+	size_t end = 0;
+	while (end < run->end && record_at(run, end, sized)->time < until)
+		end += sized ? stored_size(size_at(run, end)) : sizeof(struct call_record);
+	if (!end)
 		return (struct record_run){ 0 };
-	size_t left = run->end - early.end;
-	*run = (struct record_run){ g_memdup2(run->bytes + early.end, left), 0, left, left,
-				    run->record_size };
+	struct record_run early = { run->bytes, 0, end, run->capacity };
+	size_t left = run->end - end;
+	*run = (struct record_run){ g_memdup2(run->bytes + end, left), 0, left, left };
 	return early;
 }
 
+static uint64_t next_time(const struct record_batch *batch, size_t index)
+{
+	const struct record_run *run = &batch->runs[index];
+	return run->start < run->end ? record_at(run, run->start, index < batch->kernel_rings)->time
+				     : UINT64_MAX;
+}
+
+/* On a coarse clock, what a hit records ahead of its call record must still come first. */
 static bool precedes(struct next_record one, struct next_record other)
 {
 	return one.time < other.time || (one.time == other.time && one.run < other.run);
 }
 
-static inline void sift_down(struct record_batch *batch, size_t at, struct next_record moved)
+static void sift_down(struct record_batch *batch, size_t at, struct next_record moved)
 {
 	struct next_record *heap = batch->heap;
-	for (size_t child; (child = 2 * at + 1) < batch->count; at = child) {
-		child += child + 1 < batch->count && precedes(heap[child + 1], heap[child]);
+	for (size_t child; (child = 2 * at + 1) < batch->unread; at = child) {
+		child += child + 1 < batch->unread && precedes(heap[child + 1], heap[child]);
 		if (precedes(moved, heap[child]))
 			break;
 		heap[at] = heap[child];
@@ -73,22 +78,22 @@ static inline void sift_down(struct record_batch *batch, size_t at, struct next_
 	heap[at] = moved;
 }
 
-struct record_batch *batch_cut(struct record_run *runs, size_t count, uint64_t until)
+struct record_batch *batch_cut(struct record_run *runs, size_t kernel_rings, size_t cpu_rings,
+			       uint64_t until)
 {
+	size_t count = kernel_rings + cpu_rings;
 	size_t size = sizeof(struct record_batch) + count * sizeof *runs;
 	struct record_batch *batch = g_malloc(size);
-	*batch = (struct record_batch){ until, size, .heap = g_new(struct next_record, count) };
+	*batch = (struct record_batch){ until, size, .heap = g_new(struct next_record, count),
+					kernel_rings, count };
 	for (size_t i = 0; i < count; i++) {
-		struct record_run *run = &batch->runs[batch->run_count];
-		*run = cut_run(&runs[i], until);
-		if (!run->end)
-			continue;
-		batch->heap[batch->run_count++] =
-			(struct next_record){ record_at(run, 0)->time, run };
-		batch->size += run->capacity;
+		batch->runs[i] = cut_run(&runs[i], until, i < kernel_rings);
+		batch->size += batch->runs[i].capacity;
+		if (batch->runs[i].end)
+			batch->heap[batch->unread++] =
+				(struct next_record){ next_time(batch, i), i };
 	}
-	batch->count = batch->run_count;
-	for (size_t i = batch->count / 2; i-- > 0;)
+	for (size_t i = batch->unread / 2; i-- > 0;)
 		sift_down(batch, i, batch->heap[i]);
 	return batch;
 }
@@ -101,17 +106,31 @@ void batch_destroy(struct record_batch *batch)
 	g_free(batch);
 }
 
-const struct record *batch_next(struct record_batch *batch, size_t *size)
+static size_t size_with_followers(const struct record_batch *batch, const struct record_run *run,
+				  uint64_t horizon)
 {
-	if (!batch->count)
+	const struct call_record *first = (const void *)(run->bytes + run->start);
+	const struct call_record *next = first + 1, *end = (const void *)(run->bytes + run->end);
+	/* The thread's other records, such as samples, are in one kernel ring. */
+	horizon = MIN(horizon, next_time(batch, first->header.tid & (batch->kernel_rings - 1)));
+	end = first + MIN(end - first, MOST_FOLLOWERS);
+	while (next < end && next->header.site & CALL_FOLLOWS && next->header.time < horizon)
+		next++;
+	return (next - first) * sizeof *first;
+}
+
+const struct record *batch_next(struct record_batch *batch, uint64_t horizon, size_t *size)
+{
+	if (!batch->unread)
 		return NULL;
-	struct record_run *run = batch->heap[0].run;
-	const struct record *record = record_at(run, run->start);
-	*size = size_at(run, run->start);
-	run->start = after(run, run->start);
+	size_t index = batch->heap[0].run;
+	struct record_run *run = &batch->runs[index];
+	bool sized = index < batch->kernel_rings;
+	const struct record *record = record_at(run, run->start, sized);
+	*size = sized ? size_at(run, run->start) : size_with_followers(batch, run, horizon);
+	run->start += sized ? stored_size(*size) : *size;
 	sift_down(batch, 0,
-		  run->start < run->end
-			  ? (struct next_record){ record_at(run, run->start)->time, run }
-			  : batch->heap[--batch->count]);
+		  run->start < run->end ? (struct next_record){ next_time(batch, index), index }
+					: batch->heap[--batch->unread]);
 	return record;
 }

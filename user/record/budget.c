@@ -29,7 +29,8 @@ struct budget {
 	double limit;
 	uint32_t cpus;
 	cpu_wait_reader *read_cpu_wait;
-	GArray *accounts;	    /* by function */
+	GArray *accounts; /* by function */
+	bool in_use;
 	struct id_map thread_costs; /* tid -> ns */
 	uint64_t total, leaving; /* the cost of covered functions, and of those on their way out */
 	struct busiest_thread {
@@ -69,6 +70,12 @@ void budget_cover(struct budget *budget, uint32_t function, bool covered)
 	struct account *account = &g_array_index(budget->accounts, struct account, function);
 	account->function = function;
 	account->covered = covered;
+	budget->in_use |= covered;
+}
+
+bool budget_is_in_use(const struct budget *budget)
+{
+	return budget->in_use;
 }
 
 void budget_charge(struct budget *budget, uint32_t function, uint32_t tid, uint32_t cost)

@@ -84,7 +84,7 @@ static size_t read_timestamps(struct rings *rings, uint64_t *times, size_t capac
 	rings_flush(rings);
 	for (struct record_batch *batch; (batch = rings_take(rings)); batch_destroy(batch)) {
 		const struct record *record;
-		for (size_t size; (record = batch_next(batch, &size)) && count < capacity;)
+		for (size_t size; (record = batch_next(batch, 0, &size)) && count < capacity;)
 			times[count++] = record->time;
 	}
 	return count;

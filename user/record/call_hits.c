@@ -1,7 +1,6 @@
 #include "record/call_hits.h"
 
 #include "base/id_map.h"
-#include "call_records.h"
 #include "record/arguments.h"
 #include "record/frames.h"
 #include "record/pairing.h"
@@ -93,7 +92,7 @@ void call_hits_expect_doubles(struct call_hits *hits, uint64_t until)
 static bool is_double(struct call_hits *hits, const struct record *record,
 		      const struct probe *probe)
 {
-	if (record->time > hits->doubles_until)
+	if (G_LIKELY(record->time > hits->doubles_until))
 		return false;
 	uint32_t *slot = id_map_slot(&hits->last_sites, record->tid), last_site = *slot;
 	*slot = record->site;
@@ -197,45 +196,39 @@ static bool applies(const struct call_hits *hits, const struct action *action, u
 	       !(action->kind == SITE_ENTRY && is_muted(hits, action->subject));
 }
 
-static void take_call(struct call_hits *hits, struct image *image, const struct call_record *call,
-		      const struct probe *probe, const struct preamble *preamble)
+static void act_at_frame(struct call_hits *hits, struct hit *hit, const struct action *action,
+			 uint64_t sp, const struct preamble *preamble)
 {
-	const struct record *record = &call->header;
-	struct hit hit = {
-		.image = image,
-		.record = record,
-		.goroutine = probe->payload & CALL_IN_GO ? call->goroutine : 0,
-		.on_signal_stack = record->flags & CALL_ON_SIGNAL_STACK,
-	};
-	set_costs(&hit, probe, &hits->recording->costs);
-	if (preamble->time)
-		hit.before += record->time - preamble->time;
-	if (hits->budget)
-		budget_charge(hits->budget, probe->function, record->tid, hit.before + hit.after);
-
-	/* The first action that applies is charged what came before the timestamp, the last the
-	 * rest. */
-	uint32_t after = hit.after, end = probe->action_count;
-	while (end > 0 && !applies(hits, &probe->actions[end - 1], record->flags))
-		end--;
-	if (end == 0)
-		pairing_pass(hits->recording->pairing, &hit);
-	for (uint32_t i = 0; i < end; i++) {
-		const struct action *action = &probe->actions[i];
-		if (i + 1 < end && !applies(hits, action, record->flags))
-			continue;
-		hit.frame =
-			call->sp + (probe->is_return ? -POPPED_BY_RETURN : action->frame_offset);
-		if (G_UNLIKELY(action->frame_offset == BEYOND_EVERY_FRAME))
-			hit.frame = UINT64_MAX;
-		hit.after = i + 1 == end ? after : 0;
-		act(hits, &hit, action, preamble);
-		hit.before = 0;
-	}
+	hit->frame = G_UNLIKELY(action->frame_offset == BEYOND_EVERY_FRAME)
+			     ? UINT64_MAX
+			     : sp + action->frame_offset;
+	act(hits, hit, action, preamble);
 }
 
-static void take_preamble(struct call_hits *hits, struct image *image, const struct record *record,
-			  size_t size)
+/* The first action that applies is charged what came before the timestamp, the last the rest. */
+static void take_hit(struct call_hits *hits, struct hit *hit, const struct probe *probe,
+		     const struct preamble *preamble)
+{
+	const struct call_record *call = (const struct call_record *)hit->record;
+	const struct action *last = NULL;
+	for (uint32_t i = 0; i < probe->action_count; i++) {
+		if (!applies(hits, &probe->actions[i], call->header.flags))
+			continue;
+		if (G_UNLIKELY(last)) {
+			struct hit earlier = *hit;
+			earlier.after = hit->before = 0;
+			act_at_frame(hits, &earlier, last, call->sp, preamble);
+		}
+		last = &probe->actions[i];
+	}
+	if (G_LIKELY(last))
+		act_at_frame(hits, hit, last, call->sp, preamble);
+	else
+		pairing_pass(hits->recording->pairing, hit);
+}
+
+void call_hits_take_preamble(struct call_hits *hits, struct image *image,
+			     const struct record *record, size_t size)
 {
 	gpointer tid = GUINT_TO_POINTER(record->tid);
 	struct preamble *preamble = g_hash_table_lookup(hits->preambles, tid);
@@ -255,25 +248,43 @@ static void take_preamble(struct call_hits *hits, struct image *image, const str
 	*text = arguments_format(hits->arguments, record, size);
 }
 
-void call_hits_take(struct call_hits *hits, struct image *image, const struct record *record,
-		    size_t size)
+/* Flattened, so that a hit stays in registers on its way through pairing. */
+__attribute__((flatten)) uint8_t call_hits_take(struct call_hits *hits, struct image *image,
+						const struct call_record *calls, size_t count)
 {
-	if (record->kind != RECORD_CALL)
-		return take_preamble(hits, image, record, size);
-
 	static const struct preamble none;
-	gpointer tid = GUINT_TO_POINTER(record->tid);
+	/* A preamble is a record too, so only the first of these can have one. */
+	gpointer tid = GUINT_TO_POINTER(calls->header.tid);
 	bool has_preambles = hits->arguments || hits->recording->options->stacks;
 	const struct preamble *found =
 		has_preambles ? g_hash_table_lookup(hits->preambles, tid) : NULL;
-	bool belongs = found && CALL_PROBE_OF(found->site) == CALL_PROBE_OF(record->site) &&
-		       found->gaps == record->gaps;
-	const struct probe *probe = probe_table_get(hits->table, CALL_PROBE_OF(record->site));
-	if (probe && !is_double(hits, record, probe))
-		take_call(hits, image, (const struct call_record *)record, probe,
-			  belongs ? found : &none);
+	bool belongs = found && CALL_PROBE_OF(found->site) == CALL_PROBE_OF(calls->header.site) &&
+		       found->gaps == calls->header.gaps;
+	const struct preamble *preamble = belongs ? found : &none;
+
+	bool budgeted = hits->budget && budget_is_in_use(hits->budget);
+	uint8_t flags = 0;
+	for (const struct call_record *call = calls; call < calls + count;
+	     call++, preamble = &none) {
+		const struct record *record = &call->header;
+		const struct probe *probe =
+			probe_table_get(hits->table, CALL_PROBE_OF(record->site));
+		if (!probe || is_double(hits, record, probe))
+			continue;
+		struct hit hit = { image, record, .goroutine = call->goroutine,
+				   .on_signal_stack = record->flags & CALL_ON_SIGNAL_STACK };
+		set_costs(&hit, probe, &hits->recording->costs);
+		if (preamble->time)
+			hit.before += record->time - preamble->time;
+		if (budgeted)
+			budget_charge(hits->budget, probe->function, record->tid,
+				      hit.before + hit.after);
+		take_hit(hits, &hit, probe, preamble);
+		flags |= record->flags;
+	}
 	if (found)
 		g_hash_table_remove(hits->preambles, tid);
+	return flags;
 }
 
 void call_hits_emit_lines(struct call_hits *hits, uint64_t now)

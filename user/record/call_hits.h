@@ -1,6 +1,7 @@
 /* Reads the records of call probes: each becomes the actions that its probe stands for. */
 #pragma once
 
+#include "call_records.h"
 #include "record/budget.h"
 #include "record/probe_table.h"
 
@@ -12,9 +13,12 @@ struct call_hits *call_hits_create(struct recording *recording, const struct pro
 				   struct budget *budget, struct arguments *arguments);
 void call_hits_destroy(struct call_hits *hits);
 
-/* Takes RECORD_CALL, and the RECORD_CALL_STACK and RECORD_ARGUMENTS that come just before one. */
-void call_hits_take(struct call_hits *hits, struct image *image, const struct record *record,
-		    size_t size);
+/* Takes the RECORD_CALL_STACK and RECORD_ARGUMENTS that come just before a call record. */
+void call_hits_take_preamble(struct call_hits *hits, struct image *image,
+			     const struct record *record, size_t size);
+/* Takes one thread's records. Returns every enum call_flag that any of them has. */
+uint8_t call_hits_take(struct call_hits *hits, struct image *image, const struct call_record *calls,
+		       size_t count);
 
 /* Entries of a muted function are passed over, though its probes may still be in. */
 void call_hits_mute(struct call_hits *hits, uint32_t function, bool muted);

@@ -225,12 +225,15 @@ static bool start(void *self, GError **error)
 static void record(void *self, struct image *image, const struct record *header, size_t size)
 {
 	struct calls *calls = self;
-	if (G_UNLIKELY(header->flags & CALL_DEEP) && header->kind == RECORD_CALL) {
+	if (header->kind != RECORD_CALL)
+		return call_hits_take_preamble(calls->hits, image, header, size);
+	uint8_t flags = call_hits_take(calls->hits, image, (const struct call_record *)header,
+				       size / sizeof(struct call_record));
+	if (G_UNLIKELY(flags & CALL_DEEP)) {
 		struct process *process = process_of(calls, image);
 		process->stale |= !process->deep;
 		process->deep = true;
 	}
-	call_hits_take(calls->hits, image, header, size);
 }
 
 static bool update_processes(struct calls *calls, bool all, GError **error)

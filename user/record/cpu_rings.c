@@ -42,6 +42,5 @@ void cpu_rings_empty(const struct cpu_rings *rings, uint32_t cpu, struct record_
 	struct call_record *copies = run_extend(run, count * sizeof *copies);
 	memcpy(copies, &ring->slots[first], before_end * sizeof *copies);
 	memcpy(copies + before_end, ring->slots, (count - before_end) * sizeof *copies);
-	run->record_size = sizeof *copies;
 	__atomic_store_n(&ring->tail, head, __ATOMIC_RELEASE);
 }

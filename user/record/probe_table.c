@@ -77,7 +77,7 @@ static void add_action(struct probe *probe, const struct wanted_site *wanted)
 {
 	const struct site *site = wanted->site;
 	struct action action = {
-		.frame_offset = site->frame_offset,
+		.frame_offset = site->kind == SITE_RETURN ? -POPPED_BY_RETURN : site->frame_offset,
 		.subject = wanted->subject,
 		.kind = site->kind,
 		.condition = site->condition,
@@ -91,10 +91,13 @@ static void add_action(struct probe *probe, const struct wanted_site *wanted)
 	if (wanted->holds == CALL_HOLDS || repeats_last_action(probe, &action))
 		return;
 	probe->actions[probe->action_count++] = action;
-	probe->payload |= (site->goroutine ? CALL_IN_GO : 0) |
-			  (site->kind == SITE_ENTRY ? CALL_IS_ENTRY : 0) |
-			  (site->kind == SITE_EXIT ? CALL_IS_EXIT : 0) |
-			  (site->kind == SITE_RETURN ? CALL_IS_RETURN : 0);
+	probe->payload |=
+		(site->goroutine ? CALL_IN_GO : 0) |
+		(site->kind == SITE_SUSPEND || site->kind == SITE_RESUME ? CALL_SWITCHES_STACK
+									 : 0) |
+		(site->kind == SITE_ENTRY ? CALL_IS_ENTRY : 0) |
+		(site->kind == SITE_EXIT ? CALL_IS_EXIT : 0) |
+		(site->kind == SITE_RETURN ? CALL_IS_RETURN : 0);
 }
 
 static uint64_t frame_words(const struct probe *probe)

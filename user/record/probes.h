@@ -11,7 +11,7 @@ struct probe_request {
 	bool is_return;
 	size_t count;
 	const uint64_t *offsets;  /* in the file */
-	const uint64_t *payloads; /* up to 42 bits each; probe_begin() hands it to the program */
+	const uint64_t *payloads; /* up to 48 bits each; probe_begin() hands it to the program */
 	bool *refused; /* optional: set for each offset that the kernel would not probe */
 };
 

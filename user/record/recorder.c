@@ -281,10 +281,15 @@ static void end_image(struct recorder *recorder, struct image *image, uint64_t t
 		stacks_image_ended(recording->stacks, image);
 }
 
+static uint64_t time_of_news(const struct recorder *recorder)
+{
+	return recorder->news.head ? ((const struct news *)recorder->news.head->data)->time
+				   : UINT64_MAX;
+}
+
 static void apply_news(struct recorder *recorder, uint64_t before)
 {
-	const struct news *next;
-	while ((next = g_queue_peek_head(&recorder->news)) && next->time < before) {
+	while (time_of_news(recorder) < before) {
 		g_autofree struct news *news = g_queue_pop_head(&recorder->news);
 		if (news->image)
 			end_image(recorder, news->image, news->time);
@@ -299,13 +304,12 @@ static void read_batch(struct recorder *recorder, struct record_batch *batch)
 {
 	struct recording *recording = &recorder->recording;
 	const struct record *record;
-	for (size_t size; (record = batch_next(batch, &size));) {
+	for (size_t size; (record = batch_next(batch, time_of_news(recorder), &size));) {
 		if (record->kind == RECORD_STACK_COPY) {
 			stacks_take_copy(recording->stacks, record, size);
 			continue;
 		}
-		if (recorder->news.head)
-			apply_news(recorder, record->time);
+		apply_news(recorder, record->time);
 		struct image *image = target_image(recording->target, record->pid, record->time);
 		uint8_t source = recorder->source_of_kind[record->kind];
 		recorder->samples += record->kind == RECORD_SAMPLE;
@@ -324,7 +328,7 @@ static void read_batches(struct recorder *recorder, uint64_t until, uint64_t dea
 		if (!batch)
 			return;
 		/* The news up to the batch's time must be known first. */
-		if (batch->count)
+		if (batch->unread)
 			poll_target(recorder);
 		read_batch(recorder, batch);
 	}

@@ -69,12 +69,12 @@ static bool drain(struct rings *rings)
 	if (copy_rings(rings) || now - rings->until > LONGEST_HOLD_UP)
 		rings->until = now;
 	struct record_batch *batch =
-		batch_cut(rings->runs, rings->count + rings->cpu_rings.count, rings->until);
+		batch_cut(rings->runs, rings->count, rings->cpu_rings.count, rings->until);
 	rings->queued_bytes += batch->size;
 	g_queue_push_tail(&rings->batches, batch);
-	if (batch->count)
+	if (batch->unread)
 		eventfd_write(rings->ready_fd, 1);
-	return batch->count;
+	return batch->unread;
 }
 
 static gpointer pump(gpointer data)

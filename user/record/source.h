@@ -75,7 +75,10 @@ struct source_type {
 	bool (*start)(void *self, GError **error);
 	/* After each EVENT_BEGIN. */
 	void (*window_begins)(void *self);
-	/* image is the one that the record's process had at its time, never NULL. */
+	/*
+	 * image is the one that the record's process had at its time, never NULL. Call records come
+	 * as an array, all of one thread.
+	 */
 	void (*record)(void *self, struct image *image, const struct record *record, size_t size);
 	/* About every 50 ms. */
 	void (*tick)(void *self, uint64_t now);
