@@ -6,6 +6,7 @@ import pytest
 
 from harness import btprof
 
+PAIR = {"pair.first": "7", "pair.second": "-7"}
 C_CALLS = {
     "scalars": {"tiny": "-5", "small": "65535", "negative": "-100000",
                 "huge": "18446744073709551615", "flag": "true", "letter": "'q'", "return": "-42"},
@@ -15,10 +16,12 @@ C_CALLS = {
     "long_string": {"text": '"' + "x" * 127 + '"...'},
     "floats": {"first": "<float>", "second": "2", "third": "<float>", "fourth": "<float>",
                "fifth": "5", "return": "<float>"},
-    "structures": {"pair": "{...}", "a": "1", "mixed": "{...}", "b": "2", "large": "{...}",
-                   "point": "{...}", "c": "3", "d": "4"},
+    "structures": {**PAIR, "a": "1", "mixed.weight": "<float>", "mixed.count": "9", "b": "2",
+                   "large": "{...}", "point": "{...}", "c": "3", "d": "4"},
+    "nested": {"packet.head.kind": "-3", "packet.head.urgent": "true", "packet.length": "1500",
+               "packet.color": "BLUE", "packet.flag": "?", **PAIR, "after": "6"},
     "large_result": {"seed": "77", "return": "{...}"},
-    "many": {"a": "1", "b": "2", "c": "3", "d": "4", "e": "5", "pair": "{...}", "f": "6", "g": "7",
+    "many": {"a": "1", "b": "2", "c": "3", "d": "4", "e": "5", **PAIR, "f": "6", "g": "7",
              "h": "8", "last": '"end"', "return": str(1 << 40)},
     "tail_caller": {"value": "7"},
     "tail_callee": {"value": "8", "return": "200"},
@@ -52,6 +55,13 @@ def test_a_changed_signature_shows_no_wrong_value(build, compiler):
     assert values["real"] == "7"
     assert values["constant"] in ("2", "?")
     assert values["unused"] in ("1", "?")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_what_was_never_passed_shows_no_wrong_value(build, compiler):
+    values = traced_values(build("arguments.c", compiler=compiler), ["wasteful"])["wasteful"]
+    assert values["pair.second"] == "-7"
+    assert values["unused"] in ("1234", "?") and values["pair.first"] in ("7", "?")
 
 
 @pytest.mark.parametrize("compiler, level", [

@@ -29,6 +29,16 @@ struct large {
 	long words[5];
 };
 
+struct packet {
+	struct {
+		int8_t kind;
+		bool urgent;
+	} head;
+	int16_t length;
+	enum color color;
+	unsigned flag : 1;
+};
+
 static volatile long sink;
 static volatile int seven = 7;
 
@@ -65,7 +75,13 @@ TRACED double floats(double first, int second, float third, long double fourth, 
 TRACED void structures(struct pair pair, int a, struct mixed mixed, int b, struct large large,
 		       struct point point, int c, int d)
 {
-	sink = pair.second + a + mixed.count + b + large.words[4] + (long)point.z + c + d;
+	sink = pair.first * pair.second + a + mixed.count + b + large.words[4] + (long)point.z + c +
+	       d;
+}
+
+TRACED void nested(struct packet packet, struct pair pair, int after)
+{
+	sink = packet.length + packet.flag + pair.first * pair.second + after;
 }
 
 TRACED struct large large_result(int seed)
@@ -76,7 +92,7 @@ TRACED struct large large_result(int seed)
 TRACED long many(int a, int b, int c, int d, int e, struct pair pair, int f, int g, int h,
 		 const char *last)
 {
-	sink = a + b + c + d + e + pair.first + f + g + h + (long)last;
+	sink = a + b + c + d + e + pair.first * pair.second + f + g + h + (long)last;
 	return INT64_C(1) << 40;
 }
 
@@ -84,6 +100,12 @@ TRACED long many(int a, int b, int c, int d, int e, struct pair pair, int f, int
 static TRACED void reshaped(int unused, int constant, int real)
 {
 	sink = (long)constant * real;
+}
+
+/* clang's callers do not pass what goes unused. */
+TRACED void wasteful(long unused, struct pair pair)
+{
+	sink = pair.second;
 }
 
 TRACED unsigned char tail_callee(int value)
@@ -100,7 +122,7 @@ TRACED void tail_caller(int value)
 int main(void)
 {
 	char odd[] = "a\"b\n\033[2J\xff", text[300] = { 0 };
-	struct pair pair = { sink, sink };
+	struct pair pair = { seven, -seven };
 	memset(text, 'x', sizeof(text) - 1);
 	sink = scalars(-5, 65535, -100000, UINT64_MAX, true, 'q');
 	sink = enums(RED, (enum color)17);
@@ -109,8 +131,10 @@ int main(void)
 	sink = (long)floats(1.5, 2, 3.5F, 4.5L, 5);
 	structures(pair, 1, (struct mixed){ 0.5, 9 }, 2, large_result(77), (struct point){ 0 }, 3,
 		   4);
+	nested((struct packet){ { -3, true }, 1500, BLUE, 1 }, pair, 6);
 	sink = many(1, 2, 3, 4, 5, pair, 6, 7, 8, "end");
 	reshaped(1, 2, seven);
+	wasteful(1234, pair);
 	tail_caller(seven);
 	return 0;
 }

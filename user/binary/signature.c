@@ -12,6 +12,9 @@
 
 #define MOST_PARAMETERS 64
 #define RAW_REGISTERS 6
+#define WORD 8
+/* Fields must not crowd later parameters out of the words that a probe reads. */
+#define MOST_WITH_FIELDS 16
 
 struct function_entry {
 	struct binary *binary;
@@ -24,6 +27,7 @@ struct function_entry {
 static void clear_value(gpointer value)
 {
 	g_clear_pointer(&((struct value *)value)->enumerators, g_array_unref);
+	g_free(((struct value *)value)->field);
 }
 
 static GArray *values_create(void)
@@ -157,6 +161,27 @@ static bool locate(struct function_entry *function, Dwarf_Die *parameter, struct
 	return !count || steps[count - 1].atom != DW_OP_stack_value;
 }
 
+/* clang's callers leave any old value in what the callee does not use, and DWARF then omits it. */
+static bool is_omitted(struct function_entry *function, Dwarf_Die *parameter, uint64_t offset)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *steps;
+	size_t count;
+	if (!dwarf_attr(parameter, DW_AT_location, &attribute))
+		return !dwarf_hasattr(parameter, DW_AT_const_value);
+	if (dwarf_getlocation_addr(&attribute, function->address, &steps, &count, 1) != 1)
+		return false;
+	uint64_t covered = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (steps[i].atom != DW_OP_piece)
+			continue;
+		covered += steps[i].number;
+		if (offset < covered)
+			return !i || steps[i - 1].atom == DW_OP_piece;
+	}
+	return covered;
+}
+
 static bool is_readable(const struct value *value)
 {
 	return value->kind != VALUE_OPAQUE && value->places[0].kind != PLACE_UNKNOWN &&
@@ -190,10 +215,90 @@ static GArray *read_parameters(struct function_entry *function)
 	for (guint i = 0; i < values->len; i++) {
 		struct value *value = &g_array_index(values, struct value, i);
 		if (function->conventional && value->places[0].kind != PLACE_REGISTER &&
-		    by_convention[i].kind != PLACE_UNKNOWN)
+		    by_convention[i].kind != PLACE_UNKNOWN &&
+		    !is_omitted(function, &g_array_index(parameters, Dwarf_Die, i), 0))
 			value->places[0] = by_convention[i];
 		if (!is_readable(value))
 			value->kind = VALUE_OPAQUE;
+	}
+	return values;
+}
+
+/* A parameter, and how far it moved the calling convention on. */
+struct passing {
+	struct layout layout;
+	struct place place;
+	struct convention before, after;
+};
+
+static struct place place_of_word(const struct passing *passing, unsigned word)
+{
+	const struct layout *layout = &passing->layout;
+	uint64_t words = (layout->size + WORD - 1) / WORD;
+	if (passing->place.kind == PLACE_STACK)
+		return (struct place){ PLACE_STACK, passing->place.where + (uint64_t)word * WORD };
+	/* On x86-64, words that hold only floats are in registers of another kind. */
+	unsigned taken = passing->after.integers - passing->before.integers;
+	unsigned present = taken < words ? layout->integer_words : (1U << words) - 1;
+	if (word >= words || !(present >> word & 1))
+		return (struct place){ PLACE_UNKNOWN };
+	unsigned from_end = (unsigned)__builtin_popcount(present >> word);
+	return (struct place){ PLACE_REGISTER,
+			       parameter_registers[passing->after.integers - from_end].number };
+}
+
+/* Not so if only its address is passed. */
+static bool is_passed_whole(const struct passing *passing)
+{
+	if (passing->layout.by_reference || passing->place.kind == PLACE_UNKNOWN)
+		return false;
+	return passing->place.kind == PLACE_STACK
+		       ? passing->after.stack - passing->before.stack >= passing->layout.size
+		       : passing->layout.size <= 2 * WORD;
+}
+
+static bool any_is_readable(const GArray *fields)
+{
+	for (guint i = 0; i < fields->len; i++)
+		if (g_array_index(fields, struct value, i).kind != VALUE_OPAQUE)
+			return true;
+	return false;
+}
+
+/* Puts a structure's fields in its place. Returns how many values now stand for it. */
+static guint expand(struct function_entry *function, GArray *values, guint index,
+		    Dwarf_Die *parameter, const struct passing *passing)
+{
+	g_autoptr(GArray) fields = values_create();
+	guint room = MOST_WITH_FIELDS + 1 - MIN(values->len, MOST_WITH_FIELDS);
+	if (!is_passed_whole(passing) || !type_list_fields(parameter, fields, room) ||
+	    !any_is_readable(fields))
+		return 1;
+	for (guint i = 0; i < fields->len; i++) {
+		struct value *field = &g_array_index(fields, struct value, i);
+		field->name = g_array_index(values, struct value, index).name;
+		if (!is_omitted(function, parameter, field->offset))
+			field->places[0] = place_of_word(passing, field->offset / WORD);
+		field->offset %= WORD;
+		if (!is_readable(field))
+			field->kind = VALUE_OPAQUE;
+	}
+	g_array_insert_vals(g_array_remove_index(values, index), index, fields->data, fields->len);
+	g_array_set_clear_func(fields, NULL);
+	return fields->len;
+}
+
+static GArray *with_fields(struct function_entry *function, GArray *values)
+{
+	g_autoptr(GArray) parameters = parameters_of(function);
+	struct layout result = type_layout(&function->die);
+	struct passing passing = { .after = convention_begin(&result) };
+	for (guint i = 0, index = 0; function->conventional && i < parameters->len; i++) {
+		Dwarf_Die *parameter = &g_array_index(parameters, Dwarf_Die, i);
+		passing.layout = type_layout(parameter);
+		passing.before = passing.after;
+		passing.place = convention_next(&passing.after, &passing.layout);
+		index += expand(function, values, index, parameter, &passing);
 	}
 	return values;
 }
@@ -202,7 +307,7 @@ GArray *signature_parameters(struct binary *binary, uint64_t address)
 {
 	struct function_entry function;
 	if (find_function(binary, address, &function))
-		return read_parameters(&function);
+		return with_fields(&function, read_parameters(&function));
 	return raw_registers(function.is_go ? go_registers : parameter_registers, RAW_REGISTERS);
 }
 

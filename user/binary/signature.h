@@ -36,6 +36,9 @@ struct value {
 	uint32_t size; /* in bytes, at most 8 */
 	struct place places[2];
 	GArray *enumerators; /* NULL unless it is an enum */
+	/* For a field of a structure that is passed by value: ".origin.x", after the name. */
+	char *field;
+	uint32_t offset; /* where it begins in its place, in bytes */
 };
 
 /* Each gives the caller an array of struct value: raw registers where DWARF does not tell. */

@@ -255,3 +255,58 @@ void type_describe(Dwarf_Die *owner, struct value *value)
 	else if (die_number(&type, DW_AT_encoding) == DW_ATE_float)
 		value->placeholder = "<float>";
 }
+
+struct field_list {
+	GArray *values;
+	guint most;
+	unsigned visited;
+};
+
+static bool is_structure(Dwarf_Die *owner, Dwarf_Die *type)
+{
+	return type_of(owner, type) && is_class(dwarf_tag(type)) &&
+	       dwarf_tag(type) != DW_TAG_union_type;
+}
+
+static void add_field(GArray *values, Dwarf_Die *member, const char *path, uint64_t offset)
+{
+	struct value value = { .field = g_strdup(path), .offset = (uint32_t)offset };
+	type_describe(member, &value);
+	if (dwarf_hasattr(member, DW_AT_bit_size) || offset % WORD + value.size > WORD)
+		value.kind = VALUE_OPAQUE;
+	/* As in a string_view, no NUL need end it. */
+	if (value.kind == VALUE_STRING)
+		value.kind = VALUE_POINTER;
+	g_array_append_val(values, value);
+}
+
+static bool list_fields(struct field_list *list, Dwarf_Die *class, const char *path,
+			uint64_t offset, int depth)
+{
+	Dwarf_Die child, type;
+	for (int end = dwarf_child(class, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		int tag = dwarf_tag(&child);
+		if (list->visited++ > MOST_FIELDS || depth > DEEPEST_TYPE)
+			return false;
+		if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+		    dwarf_hasattr(&child, DW_AT_declaration))
+			continue;
+		const char *name = dwarf_diename(&child);
+		g_autofree char *longer = g_strconcat(path, name ? "." : NULL, name, NULL);
+		uint64_t at = offset + die_number(&child, DW_AT_data_member_location);
+		if (!is_structure(&child, &type))
+			add_field(list->values, &child, longer, at);
+		else if (!list_fields(list, &type, longer, at, depth + 1))
+			return false;
+		if (list->values->len > list->most)
+			return false;
+	}
+	return true;
+}
+
+bool type_list_fields(Dwarf_Die *owner, GArray *values, guint most)
+{
+	Dwarf_Die type;
+	return is_structure(owner, &type) &&
+	       list_fields(&(struct field_list){ values, most }, &type, "", 0, 0);
+}

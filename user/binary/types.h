@@ -19,3 +19,8 @@ struct layout {
 struct layout type_layout(Dwarf_Die *owner);
 /* Sets all but the value's name and places. */
 void type_describe(Dwarf_Die *owner, struct value *value);
+/*
+ * Appends to values, an array of struct value, the fields of a structure and of those inside it,
+ * with their offsets. Returns false if it is no structure, or has more than most.
+ */
+bool type_list_fields(Dwarf_Die *owner, GArray *values, guint most);

@@ -63,8 +63,6 @@ static void write_run(struct html_writer *writer)
 	json_number(&writer->json, "frequency", run->frequency);
 	json_number(&writer->json, "calls", profile->total[COST_CALLS]);
 	json_number(&writer->json, "samples", profile->total[COST_SAMPLES]);
-	json_number(&writer->json, "overhead", profile->overhead);
-	json_number(&writer->json, "raw", profile->raw);
 	json_number(&writer->json, "lost", profile_lost(profile));
 	json_number(&writer->json, "residentMean", profile->resident_mean);
 	json_number(&writer->json, "residentPeak", profile->resident_peak);

@@ -199,7 +199,8 @@ static void append_value(struct arguments *arguments, GString *text, struct curs
 		g_string_append(text, value->placeholder);
 	} else if (!is_string(value) || !append_string(arguments, text, cursor, words[0],
 						       count == 2 ? words[1] : UINT64_MAX)) {
-		append_number(text, value, count ? words[0] : value->places[0].where);
+		append_number(text, value,
+			      count ? words[0] >> 8 * value->offset : value->places[0].where);
 	}
 }
 
@@ -218,6 +219,7 @@ char *arguments_format(struct arguments *arguments, const struct record *record,
 			append_printable(text, value->name);
 		else
 			g_string_append_printf(text, "#%u", i + 1);
+		append_printable(text, value->field ?: "");
 		append_value(arguments, g_string_append_c(text, '='), &cursor, value);
 	}
 	return g_string_free(text, FALSE);

@@ -26,8 +26,8 @@
  * @property {string[]} texts
  *
  * @typedef {Record<"version" | "label" | "target" | "invocation" | "host" | "kernel", string> &
- *   Record<"startMs" | "duration" | "frequency" | "calls" | "samples" | "overhead" | "raw" |
- *   "lost" | "residentMean" | "residentPeak", number> & {notes: string[]}} Run
+ *   Record<"startMs" | "duration" | "frequency" | "calls" | "samples" | "lost" |
+ *   "residentMean" | "residentPeak", number> & {notes: string[]}} Run
  * @typedef {{name: string, unit: number, sampled: number}} Measure
  * @typedef {Measure & {title: string, total: number, frames?: number[]}} Cost
  *   frames has depth, function, total, self and calls of each frame, parents first

@@ -115,8 +115,6 @@ function showRecording() {
     ["Started", new Date(run.startMs).toUTCString()],
     ["Machine", [run.host, run.kernel].filter(Boolean).join(", ")],
     ["Sampling", run.frequency ? `${run.frequency} Hz; figures marked ~ are estimates` : "off"],
-    ["Probe cost", run.overhead &&
-      `${quantity(run.overhead, TIME)}, ${run.raw ? "left in" : "taken out of"} the times`],
     ["Lost events", quantity(run.lost, COUNT)],
     ["Resident memory", run.residentPeak &&
       `mean ${quantity(run.residentMean, BYTES)}, peak ${quantity(run.residentPeak, BYTES)}`],
