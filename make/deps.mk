@@ -14,7 +14,7 @@ DEBIAN_static := libbz2-dev libpcre2-dev
 DEBIAN_fuzz := libclang-rt-dev
 DEBIAN_test = $(DEBIAN_deb) $(DEBIAN_static) libcmocka-dev python3-pytest g++ lld mold dwz git \
 	libgcrypt20 libpython3-dev redis-server redis-tools nginx sqlite3 libsqlite3-dev valgrind \
-	heaptrack graphviz tmux wrk linux-perf chromium fonts-dejavu-core prometheus \
+	heaptrack graphviz poppler-utils tmux wrk linux-perf chromium fonts-dejavu-core prometheus \
 	prometheus-node-exporter libjemalloc2 libtcmalloc-minimal4 strace man-db zsh \
 	bash-completion sudo procps xz-utils ca-certificates \
 	$(call unless_on_path,go,golang-go) $(call unless_on_path,rustc,rustc) \

@@ -3,7 +3,6 @@ import gzip
 import json
 import re
 import shutil
-import socket
 from collections import Counter, defaultdict
 from decimal import Decimal
 from pathlib import Path
@@ -107,8 +106,3 @@ def browse(scenario, *arguments, ours=True):
     if ours:
         assert (seen["errors"], seen["outside"], seen["hacked"]) == ([], [], False)
     return seen
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]

@@ -3,7 +3,6 @@ import json
 import os
 import pstats
 import shutil
-import socket
 import subprocess
 import urllib.parse
 import urllib.request
@@ -15,8 +14,9 @@ import pytest
 
 from folded import Folded
 from harness import BTPROF, PROGRAMS, Background, Recording, Table, btprof, run, wait_until
-from readers import (annotated, annotated_calls, browse, drawn_graph, free_port, metrics, pprof,
-                     pprof_top, quietly, slices, trace_events)
+from readers import (annotated, annotated_calls, browse, drawn_graph, metrics, pprof, pprof_top,
+                     quietly, slices, trace_events)
+from services import free_port, listens
 
 CALLS = {"handle": 200, "parse": 200, "store": 200, "nest": 1200}
 TRACED = ["-f", ",".join(CALLS)]
@@ -142,7 +142,7 @@ def test_call_graph(traced):
     assert edges["handle", "nest"][-1] == "400 calls"
     assert edges["nest", "nest"][-1] == "800 calls"
     assert (traced / "run.png").read_bytes().startswith(b"\x89PNG")
-    assert (traced / "run.pdf").read_bytes().startswith(b"%PDF")
+    assert {"nest", "1200 calls"} <= set(quietly("pdftotext", traced / "run.pdf", "-").splitlines())
 
 
 @pytest.mark.kernel_independent
@@ -226,11 +226,6 @@ def test_awkward_symbols_stay_text(build):
     assert drawn_graph("run.dot")[0][shown][-1] == "200 calls"
     assert 200 in metrics("run.prom").values()
     assert shown in browse("report", "run.html")["names"]
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def query(port, expression):

@@ -4,7 +4,6 @@ import os
 import pstats
 import re
 import signal
-import socket
 import urllib.parse
 import urllib.request
 from pathlib import Path
@@ -15,6 +14,7 @@ from folded import Folded
 from harness import (BTPROF, PROGRAMS, Background, Recording, Service, Table, btprof, checked, run,
                      wait_until)
 from pythons import APP, DEBIAN, TOOLS, conda, line_of, on, on_every_version
+from services import free_port
 from test_top import terminal  # noqa: F401 (a fixture)
 
 WORKLOADS = PROGRAMS / "python" / "workloads.py"
@@ -190,11 +190,6 @@ def test_compare_and_every_export():
         assert "app.handle" in Path(name).read_text(), name
     btprof("report", "calls.btprof", "-o", "out.pprof")
     assert "app.handle" in checked("go", "tool", "pprof", "-top", "out.pprof").stdout
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def fetch(url):
