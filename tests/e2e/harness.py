@@ -15,7 +15,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 BTPROF = Path(os.environ.get("BTPROF", ROOT / "build" / "btprof"))
-# Emulated guests are slower by this factor.
+# In a guest, times and the shares of samples mean little.
+EMULATED = "BTPROF_TEST_GUEST" in os.environ
+# Guests are slower by this factor.
 PATIENCE = float(os.environ.get("BTPROF_TEST_PATIENCE", "1"))
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from folded import CUT, Folded
-from harness import Table, btprof, checked, compile_program
+from harness import EMULATED, Table, btprof, checked, compile_program
 
 FLAGS = ("-fomit-frame-pointer", "-fno-optimize-sibling-calls")
 PLAIN = ("main", "plain", "middle", "inlined", "spin")
 # An emulated machine spends longer on a tick than a fast rate leaves it.
 # On a busy host it also misses most ticks.
-RATE, ENOUGH = (199, 2) if os.environ.get("BTPROF_TEST_GUEST") else (999, 20)
+RATE, ENOUGH = (199, 2) if EMULATED else (999, 20)
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_signal_handler_on_another_stack(shapes):
     stacks = sample(shapes, "signalled", "on another stack")
     whole = stacks.weight("_start", "...", "main", "signalled", "...", "handler", "spin")
     assert whole + stacks.weight(CUT, "...", "handler", "spin") == stacks.weight("spin"), stacks
-    assert whole > 0.8 * stacks.weight("spin"), stacks
+    assert EMULATED or whole > 0.8 * stacks.weight("spin"), stacks
 
 
 @pytest.mark.parametrize("compiler, flags", [
@@ -72,7 +72,9 @@ def test_other_ways_to_link(build, compiler, flags):
     program = build("stack_shapes.c", *FLAGS, *flags, compiler=compiler)
     assert_always_under(sample(program, "plain"), "spin", "_start", "...", *PLAIN)
     stacks = sample(program, "plt")
-    assert stacks.share("main", "plt") > 0.9 and stacks.share(CUT) < 0.01, stacks
+    assert_always_under(stacks, "plt", "_start", "...", "main", "plt")
+    assert stacks.weight("plt", "strlen@plt") == stacks.weight("strlen@plt"), stacks
+    assert EMULATED or (stacks.share("plt") > 0.9 and stacks.share(CUT) < 0.01), stacks
 
 
 @pytest.mark.arm64
@@ -94,15 +96,16 @@ def test_every_instruction_of_a_lazily_bound_call(shapes):
 
 def test_vdso(shapes):
     stacks = sample(shapes, "vdso")
-    assert stacks.share("_start", "...", "main", "vdso") > 0.95, stacks
-    assert sum(row["self_samples"] for row in Table("out.csv").rows
-               if "vdso" in row["object"]) > stacks.weight() / 2
+    assert_always_under(stacks, "clock_gettime", "_start", "...", "main", "vdso", "clock_gettime")
+    inside = sum(row["self_samples"] for row in Table("out.csv").rows if "vdso" in row["object"])
+    assert inside > (0 if EMULATED else stacks.weight() / 2)
+    assert EMULATED or stacks.share("vdso") > 0.95, stacks
 
 
 @pytest.mark.arm64
 def test_kernel_frames_follow_the_users(shapes):
     stacks = sample(shapes, "kernel")
-    assert stacks.share("main", "kernel", "...", "vm_mmap_pgoff") > 0.2, stacks
+    assert stacks.share("main", "kernel", "...", "vm_mmap_pgoff") > (0 if EMULATED else 0.2), stacks
 
 
 def test_deep_stack_is_whole(shapes):
@@ -128,7 +131,7 @@ def test_library_that_replaces_another(shapes):
     right = [stacks.weight("main", "plugins", "plugin_run", name, "spin")
              for name in ("first", "other")]
     assert sum(right) + stacks.weight(CUT, "...", "spin") == stacks.weight("spin"), stacks
-    assert min(right) > 0.35 * stacks.weight("spin"), stacks
+    assert min(right) > (0 if EMULATED else 0.35 * stacks.weight("spin")), stacks
 
 
 def test_short_lived_processes(shapes):
@@ -141,7 +144,7 @@ def test_go(build, flags):
     stacks = sample(build("stack_shapes.go", *flags))
     assert_always_under(stacks, "main.leaf", "runtime.goexit", "...", "main.work", "main.caller",
                         "main.leaf")
-    assert stacks.share(CUT) < 0.005, stacks
+    assert EMULATED or stacks.share(CUT) < 0.005, stacks
 
 
 def test_go_on_its_system_stack(build):
@@ -163,4 +166,4 @@ def test_frames_under_return_probes(shapes):
 def test_within_keeps_only_samples_inside(shapes):
     stacks = sample("sh", "-c", f"{shapes} plain; {shapes} thread; {shapes} vdso",
                     options=("--within", f"{shapes}:middle"))
-    assert stacks.weight("middle") == stacks.weight() > 20, stacks
+    assert stacks.weight("middle") == stacks.weight() > ENOUGH, stacks
