@@ -101,7 +101,7 @@ def wait_until(condition, seconds=20):
     deadline = time.monotonic() + seconds * PATIENCE
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        time.sleep(0.01 * PATIENCE)
 
 
 class Background:

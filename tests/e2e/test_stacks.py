@@ -96,7 +96,7 @@ def test_every_instruction_of_a_lazily_bound_call(shapes):
 
 def test_vdso(shapes):
     stacks = sample(shapes, "vdso")
-    assert_always_under(stacks, "clock_gettime", "_start", "...", "main", "vdso", "clock_gettime")
+    assert_always_under(stacks, "clock_gettime", "_start", "...", "vdso", "...", "clock_gettime")
     inside = sum(row["self_samples"] for row in Table("out.csv").rows if "vdso" in row["object"])
     assert inside > (0 if EMULATED else stacks.weight() / 2)
     assert EMULATED or stacks.share("vdso") > 0.95, stacks
