@@ -135,6 +135,12 @@ def test_waits_and_allocations_are_costs(explained):
     assert Folded("leaks.folded").weight("main", "handle", "store") == 200000
 
 
+def test_pprof_merges_an_idle_window_with_a_busy_one(explained):
+    btprof("report", explained / "run.btprof", "--to", "1us", "-o", "idle.pprof")
+    merged = pprof(explained / "run.pprof", "-top", "-sample_index=calls", "idle.pprof")
+    assert f"of {sum(CALLS.values())} total" in merged
+
+
 def test_call_graph(traced):
     nodes, edges = drawn_graph(traced / "run.dot")
     assert nodes["nest"][-1] == "1200 calls"

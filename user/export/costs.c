@@ -22,6 +22,8 @@ static const struct cost_kind kinds[COSTS] = {
 	  "Blocks live at the end" },
 };
 
+static const enum cost preferred[] = { COST_TIME, COST_ALLOCATED, COST_WAIT, COST_CPU };
+
 const struct cost_kind *cost_kind(enum cost cost)
 {
 	g_assert(kinds[cost].cost == cost);
@@ -40,6 +42,18 @@ const struct cost_kind *cost_kind_named(const char *name, GError **error)
 	return NULL;
 }
 
+/* NULL if the run has the cost. */
+static const char *missing_option(enum cost cost, const struct run *run)
+{
+	if (cost <= COST_TIME)
+		return run->features & RUN_CALLS ? NULL : "-f";
+	if (cost <= COST_CPU)
+		return run->frequency ? NULL : "-F above 0";
+	if (cost < COST_ALLOCATIONS)
+		return run->features & RUN_WAITS ? NULL : "--waits";
+	return run->features & RUN_MEMORY ? NULL : "--memory";
+}
+
 const struct cost_kind *cost_main(const struct profile *profile, const char *name)
 {
 	const struct cost_kind *named = name ? cost_kind_named(name, NULL) : NULL;
@@ -47,7 +61,6 @@ const struct cost_kind *cost_main(const struct profile *profile, const char *nam
 		return named;
 	if (profile->total[COST_CALLS])
 		return cost_kind(COST_TIME);
-	static const enum cost preferred[] = { COST_TIME, COST_ALLOCATED, COST_WAIT, COST_CPU };
 	for (size_t i = 0; i < G_N_ELEMENTS(preferred); i++)
 		if (profile->total[preferred[i]])
 			return cost_kind(preferred[i]);
@@ -60,6 +73,20 @@ struct cost_list cost_list(const struct profile *profile, const char *main_name)
 	for (enum cost cost = COST_TIME; cost < COSTS; cost++)
 		if (profile->total[cost] && cost != list.kinds[0]->cost)
 			list.kinds[list.count++] = cost_kind(cost);
+	return list;
+}
+
+struct cost_list costs_recorded(const struct run *run, const char *main_name)
+{
+	const struct cost_kind *last = main_name ? cost_kind_named(main_name, NULL) : NULL;
+	for (size_t i = 0; !last && i < G_N_ELEMENTS(preferred); i++)
+		if (!missing_option(preferred[i], run) || preferred[i] == COST_CPU)
+			last = cost_kind(preferred[i]);
+	struct cost_list list = { 0 };
+	for (enum cost cost = 0; cost < COSTS; cost++)
+		if (!missing_option(cost, run) && cost_kind(cost) != last)
+			list.kinds[list.count++] = cost_kind(cost);
+	list.kinds[list.count++] = last;
 	return list;
 }
 
@@ -83,18 +110,6 @@ enum cost cost_of_column(enum column column)
 	default:
 		return column_info(column)->sampled ? COST_CPU : COST_TIME;
 	}
-}
-
-/* NULL if the run has the cost. */
-static const char *missing_option(enum cost cost, const struct run *run)
-{
-	if (cost <= COST_TIME)
-		return run->features & RUN_CALLS ? NULL : "-f";
-	if (cost <= COST_CPU)
-		return run->frequency ? NULL : "-F above 0";
-	if (cost < COST_ALLOCATIONS)
-		return run->features & RUN_WAITS ? NULL : "--waits";
-	return run->features & RUN_MEMORY ? NULL : "--memory";
 }
 
 bool cost_check(const char *name, const struct run *run, GError **error)

@@ -30,6 +30,8 @@ const struct cost_kind *cost_main(const struct profile *profile, const char *nam
 /* The main cost, then the others that are not zero. Calls are not among them. */
 struct cost_list cost_list(const struct profile *profile, const char *main_name);
 
+/* Every cost that such a run records, zero or not, with the main one of such runs last. */
+struct cost_list costs_recorded(const struct run *run, const char *main_name);
 /* The cost that a column is a figure of. Calls count as their time. */
 enum cost cost_of_column(enum column column);
 /* Fails, naming the option that records it, if such a run has no such cost. name may be NULL. */

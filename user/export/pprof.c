@@ -12,7 +12,7 @@ struct writer {
 	ProtobufCBuffer buffer; /* first, so that the two convert */
 	struct output *out;
 	const struct profile *profile;
-	struct cost_list costs;
+	struct cost_list costs; /* the same in every window, or pprof would not merge them */
 	GHashTable *strings, *mappings; /* for name_number() */
 	struct id_map locations;	/* by function and line */
 	GArray *stack;			/* the next sample's location ids, leaf first */
@@ -51,7 +51,7 @@ static Pprof__ValueType value_type(struct writer *writer, const struct cost_kind
 	return type;
 }
 
-static void write_header(struct writer *writer)
+static void write_header(struct writer *writer, const struct cost_kind *shown_first)
 {
 	const struct profile *profile = writer->profile;
 	const struct run *run = &profile->catalog->run;
@@ -72,8 +72,7 @@ static void write_header(struct writer *writer)
 	header.duration_nanos = (int64_t)(profile->end - profile->begin);
 	header.period_type = &period_type;
 	header.period = run->frequency ? (int64_t)(SECOND / run->frequency) : 0;
-	header.default_sample_type =
-		string_index(writer, writer->costs.kinds[writer->costs.count - 1]->name);
+	header.default_sample_type = string_index(writer, shown_first->name);
 	pprof__profile__pack_to_buffer(&header, &writer->buffer);
 }
 
@@ -182,17 +181,6 @@ static void write_stack(struct writer *writer, const struct stack_profile *stack
 	write_sample(writer, stack->self, false);
 }
 
-/* Readers show the last sample type first. */
-static struct cost_list sample_types(const struct export_job *job)
-{
-	struct cost_list all = cost_list(job->profile, job->options->cost), types = { 0 };
-	if (job->profile->total[COST_CALLS])
-		types.kinds[types.count++] = cost_kind(COST_CALLS);
-	for (size_t i = 1; i <= all.count; i++)
-		types.kinds[types.count++] = all.kinds[i % all.count];
-	return types;
-}
-
 static bool write_pprof(struct export_job *job, GError **error)
 {
 	const struct profile *profile = job->profile;
@@ -204,12 +192,12 @@ static bool write_pprof(struct export_job *job, GError **error)
 		.buffer = { append },
 		.out = job->output,
 		.profile = profile,
-		.costs = sample_types(job),
+		.costs = costs_recorded(&profile->catalog->run, job->options->cost),
 		.strings = strings,
 		.mappings = mappings,
 		.stack = stack,
 	};
-	write_header(&writer);
+	write_header(&writer, cost_main(profile, job->options->cost));
 	write_program_mapping(&writer);
 	for (uint32_t i = 0; i < profile->function_count; i++) {
 		uint32_t id = profile->functions[i].function;
