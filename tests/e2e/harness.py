@@ -18,12 +18,12 @@ BTPROF = Path(os.environ.get("BTPROF", ROOT / "build" / "btprof"))
 # In a guest, times and the shares of samples mean little.
 EMULATED = "BTPROF_TEST_GUEST" in os.environ
 # Guests are slower by this factor.
-PATIENCE = float(os.environ.get("BTPROF_TEST_PATIENCE", "1"))
+PATIENCE = int(os.environ.get("BTPROF_TEST_PATIENCE", "1"))
 
 
 def scaled(count):
     """Shrinks a heavy load in a guest."""
-    return int(count / PATIENCE)
+    return count // PATIENCE
 
 
 def run(*command, timeout=60, **options):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Recording, Table, btprof, checked, run, scaled, wait_until
+from harness import BTPROF, PATIENCE, Recording, Table, btprof, checked, run, scaled, wait_until
 from puppet import children_of
 
 TRACE = ("-f", "work", "-o", "out.csv")
@@ -107,7 +107,8 @@ def test_program_that_blocks_every_signal(program, build):
     """It cannot be held at a library load, so the constructor's call races with the probe."""
     load = f"load {build('puppet_plugin.c', '-shared', '-fPIC')}"
     done = btprof("-f", "puppet:work,puppet_plugin:plugin_work", "-o", "out.csv", "--", "env",
-                  "--block-signal", program, load, "spin 300", "call 1", "use plugin_work")
+                  "--block-signal", program, load, f"spin {300 * PATIENCE}", "call 1",
+                  "use plugin_work")
     assert calls() == 1 and calls("plugin_work") in (1, 2)
     assert "before their probes" in done.stdout
 

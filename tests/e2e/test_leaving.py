@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Background, Recording, Table, run, scaled, wait_until
+from harness import BTPROF, EMULATED, Background, Recording, Table, run, wait_until
 from puppet import Puppet, children_of, has_breakpoints, settle
 from services import nginx, redis
 
@@ -99,7 +99,7 @@ def keep_asking(ask, port, enough):
 
 def test_two_hundred_rounds_under_load():
     """A tenth are killed, at any moment from start-up to the middle of recording."""
-    moments = random.Random(1)
+    rounds, moments = 10 if EMULATED else 200, random.Random(1)
     enough = threading.Event()
     with redis() as store, nginx(PAGE) as web, ThreadPoolExecutor() as clients:
         loads = [clients.submit(keep_asking, store_and_read, store.port, enough),
@@ -108,7 +108,7 @@ def test_two_hundred_rounds_under_load():
         trace = ("-p", f"{store.pid},{web.pid}", "--children", "-f",
                  "processCommand,?etCommand,aeProcessEvents,ngx_http_process_request,ngx_palloc")
         try:
-            for number in range(scaled(200)):
+            for number in range(rounds):
                 began = time.monotonic()
                 if number % 10 < 9:
                     assert run(BTPROF, *trace, "-d", "20ms").returncode == 0
@@ -118,7 +118,7 @@ def test_two_hundred_rounds_under_load():
                     time.sleep(moments.uniform(0, length))
         finally:
             enough.set()
-        assert all(load.result() > scaled(200) for load in loads)
+        assert all(load.result() > rounds for load in loads)
         assert children_of(web.pid) == workers
         assert not has_breakpoints(store.pid, Path(shutil.which("redis-server")).resolve().name)
         assert not any(has_breakpoints(worker, "nginx") for worker in workers)

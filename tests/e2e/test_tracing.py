@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Recording, Service, Table, btprof, checked, run, scaled
+from harness import BTPROF, PATIENCE, Recording, Service, Table, btprof, checked, run, scaled
 from puppet import has_breakpoints
 from services import redis as redis_server
 
@@ -67,7 +67,7 @@ def test_each_kind_of_executable(build, flags):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "exit", "-d"],
                          ids=str)
 def test_every_ending_leaves_whole_files(service, ending):
-    duration = ["-d", "2s"] if ending == "-d" else []
+    duration = ["-d", f"{max(2, PATIENCE)}s"] if ending == "-d" else []
     with Recording("-p", service.pid, "-f", FLOOD, "-o", "t.csv", "-o", "t.json",
                    *duration) as recording:
         service.do("flood 10")
@@ -108,7 +108,7 @@ def test_a_stopped_btprof_counts_exactly_what_it_lost(service):
         recording.process.send_signal(signal.SIGSTOP)
         service.do("flood 60000")
         recording.process.send_signal(signal.SIGCONT)
-        service.do("sleep 300")
+        service.do(f"sleep {300 * PATIENCE}")
         service.do("flood 10")
         said = recording.stop().stdout
     table = Table("t.csv")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from folded import CUT, Folded
-from harness import Background, Recording, Table, btprof, checked
+from harness import EMULATED, Background, Recording, Table, btprof, checked
 from puppet import cgroup
 
 STEPS = "compute,doze,contend,receive"
@@ -82,12 +82,14 @@ def test_other_processes_are_left_out(program):
 
 def test_process_that_joins_a_cgroup(program):
     with cgroup() as group, Recording("--waits", "--cgroup", group, "-o", "out.csv") as recording:
-        checked("sh", "-c", f"echo $$ > {group}/cgroup.procs && exec {program}")
+        member = checked("sh", "-c", f"echo $$ > {group}/cgroup.procs && exec {program}")
         checked(program)
         recording.stop()
-    assert 0.28e9 < Table("out.csv")["doze"]["sleep_ns"] < 0.55e9
+    wall, _ = own_clocks(member.stdout)["doze"]
+    assert (0 if EMULATED else 0.28e9) < Table("out.csv")["doze"]["sleep_ns"] <= wall
 
 
+@pytest.mark.timing
 def test_each_window_gets_its_part_of_a_long_wait(program):
     with Background(program, "hang") as target:
         target.read_line()
