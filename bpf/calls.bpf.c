@@ -80,8 +80,36 @@ static __always_inline void describe_goroutine(struct call_record *record, struc
 	record->goroutine = (__u64)g;
 }
 
+static __always_inline void emit_call(struct pt_regs *regs, struct shared_state *state, __u64 ids,
+				      __u64 payload)
+{
+	struct call_record record;
+	record_fill(&record.header, state, ids, RECORD_CALL);
+	describe(&record, regs, payload);
+	if (payload & CALL_IN_GO)
+		describe_goroutine(&record, regs);
+	if (!call_output(state, &record, payload))
+		note_loss(state, regs, ids, payload);
+
+	if (record.header.flags & CALL_DEEP && payload & CALL_HOLDS_IF_DEEP)
+		hold_thread(ids, HOLD_DEEP);
+	else if (payload & CALL_HOLDS)
+		hold_thread(ids, HOLD_CODE_CHANGED);
+}
+
 SEC("uprobe")
-int on_call_probe(struct pt_regs *regs)
+int on_call(struct pt_regs *regs)
+{
+	struct shared_state *state = live_state();
+	__u64 payload, ids = state ? probe_begin(state, regs, &payload) : 0;
+	if (ids)
+		emit_call(regs, state, ids, payload);
+	return 0;
+}
+
+/* Loaded in its place for --stacks or --args. The verifier takes several times as long over it. */
+SEC("uprobe")
+int on_call_in_detail(struct pt_regs *regs)
 {
 	struct shared_state *state = live_state();
 	__u64 payload, ids = state ? probe_begin(state, regs, &payload) : 0;
@@ -95,18 +123,6 @@ int on_call_probe(struct pt_regs *regs)
 		arguments_emit(regs, state, ids, probe, false);
 	if (with_arguments && probe && payload & (CALL_IS_EXIT | CALL_IS_RETURN))
 		arguments_emit(regs, state, ids, probe, true);
-
-	struct call_record record;
-	record_fill(&record.header, state, ids, RECORD_CALL);
-	describe(&record, regs, payload);
-	if (payload & CALL_IN_GO)
-		describe_goroutine(&record, regs);
-	if (!call_output(state, &record, payload))
-		note_loss(state, regs, ids, payload);
-
-	if (record.header.flags & CALL_DEEP && payload & CALL_HOLDS_IF_DEEP)
-		hold_thread(ids, HOLD_DEEP);
-	else if (payload & CALL_HOLDS)
-		hold_thread(ids, HOLD_CODE_CHANGED);
+	emit_call(regs, state, ids, payload);
 	return 0;
 }

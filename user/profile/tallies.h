@@ -127,8 +127,3 @@ void heap_clear(struct heap *heap);
 void add_run_notes(const struct collector *collector, struct profile *profile);
 void add_function_note(const struct collector *collector, const struct profile *profile,
 		       struct function_profile *row);
-
-static inline const struct location *stack_location(const struct catalog *catalog, uint32_t stack)
-{
-	return catalog_location(catalog, catalog_stack(catalog, stack)->location);
-}

@@ -8,7 +8,7 @@
 #include <link.h>
 #include <stdlib.h>
 
-#define ROUNDS 255
+#define ROUNDS 127
 /* No probe has this id, so nothing is recorded along with a hit. */
 #define NO_PROBE 0
 
@@ -51,9 +51,9 @@ static int to_file_offset(struct dl_phdr_info *executable, size_t size, void *da
 	return 1;
 }
 
-static bool probe_own(struct recording *recording, const struct bpf_program *program,
-		      bool is_return, uint64_t payload, void (*const *functions)(void),
-		      size_t count, GError **error)
+static struct probe_set *probe_own(struct recording *recording, const struct bpf_program *program,
+				   bool is_return, uint64_t payload, void (*const *functions)(void),
+				   size_t count, GError **error)
 {
 	uint64_t offsets[4], payloads[4];
 	for (size_t i = 0; i < count; i++) {
@@ -114,8 +114,7 @@ static bool measure(struct rings *rings, void (*function)(void), size_t records,
 	return true;
 }
 
-/* What a uretprobe adds to an entry probe that costs trap, of which before precedes its timestamp.
- */
+/* What a uretprobe adds to an entry probe that costs trap, before of it ahead of its timestamp. */
 static struct return_cost return_cost(const struct timing *timing, int64_t bare, int64_t trap,
 				      int64_t before)
 {
@@ -151,14 +150,20 @@ bool calibrate(struct recording *recording, const struct bpf_program *program, G
 {
 	void (*const functions[])(void) = { calibration_returning, calibration_stepped_returning,
 					    calibration_emulated, calibration_stepped };
-	if (!probe_own(recording, program, false, NO_PROBE | CALL_IS_ENTRY, functions,
-		       G_N_ELEMENTS(functions), error) ||
-	    !probe_own(recording, program, true, NO_PROBE | CALL_IS_RETURN, functions, 2, error))
+	struct probe_set *entries = probe_own(recording, program, false, NO_PROBE | CALL_IS_ENTRY,
+					      functions, G_N_ELEMENTS(functions), error);
+	struct probe_set *returns =
+		entries ? probe_own(recording, program, true, NO_PROBE | CALL_IS_RETURN, functions,
+				    2, error)
+			: NULL;
+	if (!returns)
 		return false;
 	struct shared_state *state = programs_state(recording->programs);
 	state->live = true;
 	bool measured = measure_costs(programs_rings(recording->programs), &recording->costs);
 	state->live = false;
+	probes_detach(recording->probes, returns);
+	probes_detach(recording->probes, entries);
 	return measured || fail(error, "probes attach but do not fire here: see btprof doctor");
 }
 
@@ -166,7 +171,8 @@ bool calibrate_quiet(struct recording *recording, const struct bpf_program *prog
 		     uint64_t payload, uint32_t *cost, GError **error)
 {
 	void (*const function)(void) = calibration_quiet;
-	if (!probe_own(recording, program, false, payload, &function, 1, error))
+	struct probe_set *set = probe_own(recording, program, false, payload, &function, 1, error);
+	if (!set)
 		return false;
 	struct shared_state *state = programs_state(recording->programs);
 	bool was_live = state->live;
@@ -175,6 +181,7 @@ bool calibrate_quiet(struct recording *recording, const struct bpf_program *prog
 	measure(NULL, calibration_unprobed, 0, &bare);
 	measure(NULL, function, 0, &probed);
 	state->live = was_live;
+	probes_detach(recording->probes, set);
 	*cost = MAX(probed.end - bare.end, 0);
 	return true;
 }

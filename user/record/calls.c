@@ -25,6 +25,7 @@ struct process {
 struct calls {
 	struct recording *recording;
 	struct calls_bpf *skeleton;
+	struct bpf_program *program;
 	struct probe_table table;
 	struct budget *budget;
 	struct arguments *arguments;
@@ -67,6 +68,17 @@ bool calls_take_hold(void *self, uint32_t tid, struct hold *hold)
 	return true;
 }
 
+static struct bpf_program *choose_program(struct calls_bpf *skeleton,
+					  const struct record_options *options)
+{
+	skeleton->rodata->with_stacks = options->stacks;
+	skeleton->rodata->with_arguments = options->arguments;
+	bool in_detail = options->stacks || options->arguments;
+	bpf_program__set_autoload(skeleton->progs.on_call, !in_detail);
+	bpf_program__set_autoload(skeleton->progs.on_call_in_detail, in_detail);
+	return in_detail ? skeleton->progs.on_call_in_detail : skeleton->progs.on_call;
+}
+
 static bool load(struct calls *calls, GError **error)
 {
 	struct recording *recording = calls->recording;
@@ -75,14 +87,12 @@ static bool load(struct calls *calls, GError **error)
 		return false;
 	programs_share(recording->programs, "shared_cpu_rings", cpu_rings);
 	calls->skeleton = calls_bpf__open();
-	if (calls->skeleton) {
-		calls->skeleton->rodata->with_stacks = recording->options->stacks;
-		calls->skeleton->rodata->with_arguments = recording->options->arguments;
-	}
+	if (calls->skeleton)
+		calls->program = choose_program(calls->skeleton, recording->options);
 	return programs_load(recording->programs,
 			     calls->skeleton ? calls->skeleton->skeleton : NULL, "tracing",
 			     error) &&
-	       calibrate(recording, calls->skeleton->progs.on_call_probe, error);
+	       calibrate(recording, calls->program, error);
 }
 
 static bool create(struct recording *recording, void **self, GError **error)
@@ -106,14 +116,12 @@ static bool create(struct recording *recording, void **self, GError **error)
 	calls->hits = call_hits_create(recording, &calls->table, calls->budget, calls->arguments);
 	calls->traced = traced_create(recording, calls->hits, calls->budget);
 	calls->planning = call_planning_create(recording, calls->traced);
-
 	return true;
 }
 
 static void destroy(void *self)
 {
 	struct calls *calls = self;
-
 	g_hash_table_unref(calls->processes);
 	call_links_destroy(calls->everywhere);
 	call_planning_destroy(calls->planning);
@@ -180,7 +188,7 @@ static bool link_sites(struct calls *calls, struct call_links *links, GArray *si
 		probe_table_group(&calls->table, sites, describe_probe, calls, error);
 	struct call_linker linker = {
 		.recording = calls->recording,
-		.program = calls->skeleton->progs.on_call_probe,
+		.program = calls->program,
 		.table = &calls->table,
 		.hits = calls->hits,
 		.objects = call_planning_objects(calls->planning),

@@ -1,13 +1,15 @@
 #include "record/probes.h"
 
 #include "base/system.h"
+#include "record/closers.h"
 #include "record/links.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
-/* Closing a link waits for a grace period, and closers that run together share one. */
-#define CLOSERS 128
+/* About twice as long as a close takes that does not have to wait. */
+#define CLOSE_TIME (4 * MILLISECOND)
+#define CLOSE_TIME_EACH_PROBE (MILLISECOND / 100)
 
 struct probe_set {
 	struct link_request request; /* with its own offsets and cookies */
@@ -25,21 +27,8 @@ struct probes {
 	uint32_t *tickets; /* in struct shared_state */
 	uint32_t latest_ticket;
 	GHashTable *images; /* struct image, or NULL -> struct image_probes */
-	GThreadPool *closers;
-	GMutex lock;
-	GCond closed;
-	size_t closing;
+	struct closers *closers;
 };
-
-static void close_link(gpointer fd, gpointer data)
-{
-	struct probes *probes = data;
-	close(GPOINTER_TO_INT(fd));
-	g_mutex_lock(&probes->lock);
-	probes->closing--;
-	g_cond_broadcast(&probes->closed);
-	g_mutex_unlock(&probes->lock);
-}
 
 struct probes *probes_create(struct programs *programs)
 {
@@ -47,9 +36,7 @@ struct probes *probes_create(struct programs *programs)
 	probes->multi = programs_have_uprobe_multi(programs);
 	probes->tickets = programs_state(programs)->tickets;
 	probes->images = g_hash_table_new(NULL, NULL);
-	probes->closers = g_thread_pool_new(close_link, probes, CLOSERS, FALSE, NULL);
-	g_mutex_init(&probes->lock);
-	g_cond_init(&probes->closed);
+	probes->closers = closers_create();
 	return probes;
 }
 
@@ -58,50 +45,37 @@ void probes_destroy(struct probes *probes)
 	if (!probes)
 		return;
 	probes_detach_all(probes);
-	g_thread_pool_free(probes->closers, FALSE, TRUE);
+	closers_destroy(probes->closers);
 	g_hash_table_unref(probes->images);
-	g_mutex_clear(&probes->lock);
-	g_cond_clear(&probes->closed);
 	g_free(probes);
 }
 
-static void close_links(struct probes *probes, struct probe_set *set)
+static void close_links(struct probes *probes, struct probe_set *set, uint64_t patience)
 {
-	g_mutex_lock(&probes->lock);
-	probes->closing += set->fds->len;
-	g_mutex_unlock(&probes->lock);
 	for (guint i = 0; i < set->fds->len; i++)
-		g_thread_pool_push(probes->closers,
-				   GINT_TO_POINTER(g_array_index(set->fds, int, i)), NULL);
+		closers_add(probes->closers, g_array_index(set->fds, int, i),
+			    probes->multi ? patience : 0);
 	g_array_set_size(set->fds, 0);
 }
 
 static void release(struct probes *probes, struct probe_set *set)
 {
-	close_links(probes, set);
+	close_links(probes, set, CLOSE_TIME);
 	g_array_unref(set->fds);
 	g_free((void *)set->request.offsets);
 	g_free((void *)set->request.cookies);
 	g_free(set);
 }
 
-static void wait_for_closers(struct probes *probes, size_t left_open)
-{
-	g_mutex_lock(&probes->lock);
-	while (probes->closing > left_open)
-		g_cond_wait(&probes->closed, &probes->lock);
-	g_mutex_unlock(&probes->lock);
-}
-
 void probes_settle(struct probes *probes)
 {
-	wait_for_closers(probes, 0);
+	closers_wait(probes->closers, 0);
 }
 
 static bool open_links(struct probes *probes, struct probe_set *set, GError **error)
 {
 	/* In a fork storm, the links of processes that have gone could take every descriptor. */
-	wait_for_closers(probes, sysconf(_SC_OPEN_MAX) / 8);
+	closers_wait(probes->closers, sysconf(_SC_OPEN_MAX) / 8);
 	if (links_attach(&set->request, set->fds) || errno == ESRCH)
 		return true;
 	if (errno == EMFILE)
@@ -178,11 +152,14 @@ struct probe_set *probes_attach(struct probes *probes, const struct probe_reques
 	return attach(probes, request, link, error);
 }
 
-bool probes_attach_self(struct probes *probes, const struct probe_request *request, GError **error)
+struct probe_set *probes_attach_self(struct probes *probes, const struct probe_request *request,
+				     GError **error)
 {
 	AUTO_CLOSE int file = open("/proc/self/exe", O_PATH | O_CLOEXEC);
-	if (file < 0)
-		return fail_errno(error, "cannot open /proc/self/exe");
+	if (file < 0) {
+		fail_errno(error, "cannot open /proc/self/exe");
+		return NULL;
+	}
 	struct link_request link = { .file = file, .pid = getpid(), .thread = getpid() };
 	return attach(probes, request, link, error);
 }
@@ -196,7 +173,7 @@ bool probes_follow_image(struct probes *probes, struct image *image, GError **er
 		struct probe_set *set = own->sets->pdata[i];
 		if (set->request.thread == image->live_tid)
 			continue;
-		close_links(probes, set);
+		close_links(probes, set, CLOSE_TIME);
 		set->request.thread = image->live_tid;
 		if (!open_links(probes, set, error))
 			return false;
@@ -221,7 +198,7 @@ void probes_withdraw(struct probes *probes, const struct image *image)
 	probes->tickets[own->ticket] = 0;
 	own->ticket = 0;
 	for (guint i = 0; i < own->sets->len; i++)
-		close_links(probes, own->sets->pdata[i]);
+		close_links(probes, own->sets->pdata[i], CLOSE_TIME);
 }
 
 static gboolean release_all(gpointer image, gpointer value, gpointer probes)
@@ -243,7 +220,21 @@ void probes_detach_image(struct probes *probes, const struct image *image)
 	g_hash_table_remove(probes->images, image);
 }
 
+/* Return probes come first. They share their places with entries, so closing them frees none. */
+static void close_in_turn(gpointer image, gpointer value, gpointer context)
+{
+	const struct image_probes *own = value;
+	struct probes *probes = context;
+	uint64_t patience = CLOSE_TIME;
+	for (guint i = 0; i < own->sets->len; i++) {
+		struct probe_set *set = own->sets->pdata[i];
+		close_links(probes, set, patience);
+		patience += set->request.count * CLOSE_TIME_EACH_PROBE;
+	}
+}
+
 void probes_detach_all(struct probes *probes)
 {
+	g_hash_table_foreach(probes->images, close_in_turn, probes);
 	g_hash_table_foreach_remove(probes->images, release_all, probes);
 }

@@ -39,5 +39,6 @@ void probes_settle(struct probes *probes);
 
 /* Keeps the image's probes in when the thread that they hang on has exited. */
 bool probes_follow_image(struct probes *probes, struct image *image, GError **error);
-/* Probes btprof's own executable until the run stops. */
-bool probes_attach_self(struct probes *probes, const struct probe_request *request, GError **error);
+/* Probes btprof's own executable. */
+struct probe_set *probes_attach_self(struct probes *probes, const struct probe_request *request,
+				     GError **error);

@@ -10,6 +10,7 @@
 #include "record/rings.h"
 #include "record/stacks.h"
 
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -18,6 +19,7 @@
 #define STRAGGLER_TIME (200 * MILLISECOND)
 /* A reader that a busy target can starve would lose its records. */
 #define READER_PRIORITY (-20)
+#define EXPECTED_DESCRIPTORS 1024
 
 enum {
 	CALLS,
@@ -235,6 +237,8 @@ struct recorder *recorder_create(const struct record_options *options, struct ta
 	recorder->recording.catalog = catalog;
 	recorder->recording.batch_texts = g_string_chunk_new(1 << 12);
 	recorder->wakers = epoll_create1(EPOLL_CLOEXEC);
+	/* Once there are threads, each growth of the descriptor table waits for a grace period. */
+	close(fcntl(recorder->wakers, F_DUPFD_CLOEXEC, EXPECTED_DESCRIPTORS - 1));
 	setpriority(PRIO_PROCESS, 0, READER_PRIORITY);
 	if (create_services(recorder, error) && create_sources(recorder, error) &&
 	    attach(recorder, error))

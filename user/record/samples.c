@@ -24,7 +24,7 @@ static bool samples_create(struct recording *recording, void **self, GError **er
 	struct samples *samples = *self = g_new0(struct samples, 1);
 	samples->recording = recording;
 	samples->period = SECOND / recording->options->frequency;
-	if (recording->options->memory ||
+	if (recording->options->memory || recording->options->adjustable ||
 	    (recording->options->patterns && recording->options->patterns->len))
 		samples->detector = probe_detector_create(recording->catalog);
 	samples->skeleton = samples_bpf__open();
