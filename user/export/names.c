@@ -63,9 +63,11 @@ static char *without_brackets(const char *name, const char brackets[2], const ch
 static char *cut_at_start(const char *name, int width)
 {
 	int excess = text_width(name) - width;
-	for (const char *scope; excess > 0 && (scope = strstr(name, "::"));)
-		for (; name < scope + 2; name = g_utf8_next_char(name))
+	for (const char *at = name; excess > 0 && *at; at = MAX(at + 1, name))
+		while (at[0] == ':' && at[1] == ':' && name < at + 2) {
 			excess -= character_width(name);
+			name = g_utf8_next_char(name);
+		}
 	if (excess <= 0)
 		return g_strdup(name);
 	for (excess += ELLIPSIS_WIDTH; *name && excess > 0; name = g_utf8_next_char(name))
