@@ -113,8 +113,10 @@ def test_sorting_resizing_and_ctrl_c(terminal, busy):
 
 
 def test_a_command_prints_after_the_screen_is_given_back(terminal):
-    terminal.start_top("-q", "--", "sh", "-c", "echo $((6 * 7)) said; sleep 1.5; exit 3")
+    script = "echo $((6 * 7)) said; until [ -e seen ]; do sleep 0.1; done; exit 3"
+    terminal.start_top("-q", "--", "sh", "-c", script)
     terminal.expect(r"\Abtprof top: ")
+    Path("seen").touch()
     terminal.expect_restored(3)
     terminal.expect(r"^42 said$")
 

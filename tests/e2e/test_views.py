@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Table, btprof, checked, run
+from harness import BTPROF, Background, Table, btprof, checked, run
 
 TRACED = ("-f", "handle,parse,look_up")
 
@@ -162,3 +162,8 @@ def test_compare_takes_the_cost_that_the_runs_have(build):
     done = btprof("compare", "heap.btprof", "heap.btprof", "-o", "change.svg")
     assert done.stdout.startswith("alloc_bytes by run")
     assert "Allocated, before" in Path("change.svg").read_text()
+
+
+def test_process_ids_may_come_as_pidof_prints_them():
+    with Background("cat") as one, Background("cat") as other:
+        assert "and 1 more" in btprof("-p", one.pid, other.pid, "-d", "10ms").stdout

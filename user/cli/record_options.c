@@ -119,6 +119,15 @@ static error_t parse_pids(const struct argp_state *state, const char *list, GArr
 	return choose_target(state, TARGET_PIDS);
 }
 
+/* An unquoted $(pidof NAME) gives several words. */
+static error_t parse_pid_words(struct argp_state *state, const char *first, GArray *pids)
+{
+	error_t result = parse_pids(state, first, pids);
+	while (!result && state->next < state->argc && g_ascii_isdigit(*state->argv[state->next]))
+		result = parse_pids(state, state->argv[state->next++], pids);
+	return result;
+}
+
 /* The first word that is no option begins the command, with or without "--". */
 static error_t parse_command(struct argp_state *state, struct record_settings *settings)
 {
@@ -222,7 +231,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_ARG:
 		return parse_command(state, settings);
 	case 'p':
-		return parse_pids(state, argument, settings->target.pids);
+		return parse_pid_words(state, argument, settings->target.pids);
 	case 'a':
 		return choose_target(state, TARGET_ALL);
 	case OPTION_CGROUP:
