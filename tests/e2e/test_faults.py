@@ -54,10 +54,12 @@ def test_deleted_program_is_let_go(program):
 def test_ended_container_is_let_go(program):
     os.mkdir("volume")
     script = f"""echo $$ >$0/cgroup.procs && mount -t tmpfs none volume &&
-                 cp {program} volume/contained && volume/contained 'spin 200' && sleep 4"""
+                 cp {program} volume/contained && volume/contained 'spin 200' && sleep 4 &&
+                 echo 0 && read line"""
     with cgroup() as service, Recording("--cgroup", service, "-o", "out.csv") as recording:
-        checked("unshare", "--mount", "sh", "-c", script, service)
-        assert "contained" in held_by(recording.pid)
+        with Puppet("unshare", "--mount", "sh", "-c", script, service) as container:
+            assert container.read_line() == "0\n"
+            assert "contained" in held_by(recording.pid)
         wait_until(lambda: "contained" not in held_by(recording.pid))
         wait_until(lambda: " -> /\n" not in held_by(recording.pid))
         recording.stop()

@@ -3,17 +3,17 @@ import math
 import os
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 import services
 from folded import CUT, Folded
-from harness import BTPROF, Background, Recording, Table, btprof, checked
+from harness import (BTPROF, EMULATED, PROGRAMS, Background, Recording, Table, btprof, checked,
+                     scaled)
 
 OUTPUTS = ("-F", 999, "-o", "out.folded", "-o", "out.csv")
-QUERY = """
-create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit 600000)
+QUERY = f"""
+create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit {scaled(600000)})
     select i, hex(i * 7919 % 100003) as h from n;
 create index by_h on t(h);
 select count(distinct h), sum(i) from t where h like '%1%';
@@ -42,8 +42,8 @@ def test_cxx(build):
 
 def test_redis():
     with services.redis() as server, Recording(*OUTPUTS, "-p", server.pid) as recording:
-        checked("redis-benchmark", "-p", server.port, "-q", "-P", 16, "-n", 200000, "-t",
-                "set,get,lpush,zadd")
+        checked("redis-benchmark", "-p", server.port, "-q", "-P", 16, "-n", scaled(200000),
+                "-t", "set,get,lpush,zadd")
         recording.stop()
     assert_whole()
 
@@ -96,7 +96,7 @@ def test_samples_add_up_to_cpu_time(build):
 
 
 def test_compiler_on_a_huge_library():
-    source = Path(__file__).parents[1] / "programs" / "stack_containers.cc"
+    source = PROGRAMS / ("namespaces.cc" if EMULATED else "stack_containers.cc")
     btprof(*OUTPUTS, "--", "clang++", "-c", "-o", "out.o", source, timeout=120)
     assert_whole()
 
