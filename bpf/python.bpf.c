@@ -235,8 +235,7 @@ int on_python_probe(struct pt_regs *regs)
 		send_call(thread, PYTHON_RESUME, 0);
 	}
 	thread->unreported += payload & PYTHON_SITE_STEPPED ? stepped_after : emulated_after;
-	/* A hit that wrote a record is paid for with the next, where the cost of its end belongs.
-	 */
+	/* A hit that wrote a record is paid for with the next, where its last part belongs. */
 	if (thread->began == began && thread->unreported > unreported_limit)
 		send_call(thread, PYTHON_COST_ALONE, 0);
 	thread->unreported += bpf_ktime_get_ns() - thread->began;

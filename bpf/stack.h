@@ -290,8 +290,7 @@ static __always_inline bool walk_begin(struct walk *walk, struct task_struct *ta
 	return true;
 }
 
-/* The kernel's page holds the uretprobe trampoline, and the copies of instructions that it steps.
- */
+/* The kernel's page holds the uretprobe trampoline, and copies of instructions that it steps. */
 static __always_inline bool leave_probe_page(struct unwind_state *state, struct task_struct *task)
 {
 	__u64 *pc = &state->registers[REGISTER_PC];

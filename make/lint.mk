@@ -3,14 +3,17 @@ FILES ?= $(shell git ls-files --cached --others --exclude-standard)
 linted = $(filter $(1),$(LINTED))
 LINTED = $(eval LINTED := $$(wildcard $$(FILES)))$(LINTED)
 
-.PHONY: lint lint-format lint-tidy lint-python lint-shell lint-javascript
-lint: lint-format lint-tidy lint-python lint-shell lint-javascript
+.PHONY: lint lint-format lint-includes lint-tidy lint-python lint-shell lint-javascript
+lint: lint-format lint-includes lint-tidy lint-python lint-shell lint-javascript
 
 # $(call check,COMMAND,FILES) does nothing when there are no such files.
 check = $(if $(2),@echo $(firstword $(1)); $(1) $(2))
 
 lint-format:
 	$(call check,clang-format --dry-run --Werror,$(call linted,%.c %.h %.cc))
+
+lint-includes:
+	$(call check,awk -f make/includes.awk,$(call linted,user/%.c user/%.h))
 
 # Files are separate targets, so that -j spreads them.
 lint-tidy:

@@ -130,6 +130,17 @@ static void qualified_names_come_from_the_source(void **state)
 	scopes_destroy(scopes);
 }
 
+static void only_the_widths_of_a_str_are_read(void **state)
+{
+	static const uint8_t bytes[] = { 0xe9, 0, 0, 0, 0xe9, 0, 0, 0 };
+	static const guint lengths[] = { 0, 10, 6, 0, 4, 0, 0, 0 };
+	for (size_t width = 0; width <= PYTHON_PIECE_WIDTH; width++) {
+		g_autoptr(GByteArray) text = g_byte_array_new();
+		python_text_append(text, bytes, sizeof bytes, width);
+		assert_int_equal(text->len, lengths[width]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -139,6 +150,7 @@ int main(void)
 		cmocka_unit_test(handlers_cover_their_ranges_alone),
 		cmocka_unit_test(scripts_are_named_after_their_files),
 		cmocka_unit_test(patterns_match_at_dots),
+		cmocka_unit_test(only_the_widths_of_a_str_are_read),
 		cmocka_unit_test(qualified_names_come_from_the_source),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

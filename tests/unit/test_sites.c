@@ -120,11 +120,30 @@ static void has_its_sites(void **state)
 	assert_string_equal(found, example->sites);
 }
 
+static void a_plan_is_its_callers_to_change(void **state)
+{
+	g_autoptr(Binary) binary = binary_of(examples->code);
+	g_autoptr(GPtrArray) patterns = patterns_create();
+	patterns_add(patterns, "f", ROLE_TRACE, NULL);
+	struct planner *planner = planner_create(patterns, (struct planner_options){ 0 });
+	struct process_view view = { &(struct loaded_object){ binary }, 1 };
+	for (int round = 0; round < 3; round++) {
+		struct plan *plan = planner_plan(planner, &view);
+		assert_int_equal(plan->functions->len, 1);
+		assert_int_equal(plan->replan_sites->len, 0);
+		g_ptr_array_set_size(plan->functions, 0);
+		g_array_append_vals(plan->replan_sites, &(struct site){ binary }, 1);
+		plan_destroy(plan);
+	}
+	planner_destroy(planner);
+}
+
 int main(void)
 {
-	struct CMUnitTest tests[G_N_ELEMENTS(examples)];
+	struct CMUnitTest tests[1 + G_N_ELEMENTS(examples)] = { cmocka_unit_test(
+		a_plan_is_its_callers_to_change) };
 	for (size_t i = 0; i < G_N_ELEMENTS(examples); i++)
-		tests[i] = (struct CMUnitTest){ examples[i].what, has_its_sites,
-						.initial_state = (void *)&examples[i] };
+		tests[1 + i] = (struct CMUnitTest){ examples[i].what, has_its_sites,
+						    .initial_state = (void *)&examples[i] };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,3 +24,15 @@ static inline void close_fd(int *fd)
 }
 
 #define AUTO_CLOSE __attribute__((cleanup(close_fd)))
+
+struct fd_path {
+	char text[32];
+};
+
+/* A path that leads to the very file that fd has open, whatever has become of its name. */
+static inline struct fd_path fd_path(int fd)
+{
+	struct fd_path path;
+	(void)snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+	return path;
+}

@@ -15,6 +15,20 @@ static bool check_loadable(const struct elf_file *file, const char *path, GError
 	       fail(error, "%s is a damaged ELF file: it has nothing to load", path);
 }
 
+static void read_basics(struct binary *binary)
+{
+	const struct elf_file *file = binary->file;
+	struct symbol_table table = elf_file_dynamic_symbols(file);
+	const char *soname = symbol_table_name(&table, elf_file_dynamic(file, DT_SONAME));
+	binary->soname = *soname ? g_string_chunk_insert(binary->strings, soname) : NULL;
+	GElf_Shdr header;
+	binary->is_go = elf_file_section(file, ".go.buildinfo", &header) ||
+			elf_file_section(file, ".note.go.buildid", &header) ||
+			elf_file_section(file, ".gopclntab", &header);
+	struct reader got = elf_file_read_named(file, ".got");
+	binary->got_range = (struct code_range){ reader_address(&got), reader_left(&got) };
+}
+
 struct binary *binary_open(int fd, const char *path, struct file_access access, GError **error)
 {
 	g_autoptr(Binary) binary = g_new0(struct binary, 1);
@@ -24,6 +38,7 @@ struct binary *binary_open(int fd, const char *path, struct file_access access, 
 	binary->file = elf_file_open(fd, path, error);
 	if (!binary->file || !check_loadable(binary->file, path, error))
 		return NULL;
+	read_basics(binary);
 	return g_steal_pointer(&binary);
 }
 
@@ -70,9 +85,12 @@ const char *binary_path(const struct binary *binary)
 
 const char *binary_soname(struct binary *binary)
 {
-	struct symbol_table table = elf_file_dynamic_symbols(binary->file);
-	const char *name = symbol_table_name(&table, elf_file_dynamic(binary->file, DT_SONAME));
-	return *name ? name : NULL;
+	return binary->soname;
+}
+
+bool binary_is_go(struct binary *binary)
+{
+	return binary->is_go;
 }
 
 Elf *binary_elf(struct binary *binary)
@@ -83,6 +101,12 @@ Elf *binary_elf(struct binary *binary)
 uint64_t binary_entry_point(const struct binary *binary)
 {
 	return binary->file->header.e_entry;
+}
+
+const GElf_Phdr *binary_segments(const struct binary *binary, size_t *count)
+{
+	*count = binary->file->segments->len;
+	return (const GElf_Phdr *)binary->file->segments->data;
 }
 
 bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset)

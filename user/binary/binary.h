@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/owner.h"
 
-#include <libelf.h>
+#include <gelf.h>
 #include <stdint.h>
 
 /* Where the files that a binary names (debug links, sources) are sought, and with whose rights. */
@@ -39,6 +39,7 @@ bool binary_is_go(struct binary *binary);
 /* No symbol table beyond the dynamic one, here or in a debug file. */
 bool binary_is_stripped(struct binary *binary);
 
+const GElf_Phdr *binary_segments(const struct binary *binary, size_t *count);
 bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);
 /* The file's bytes from address to the end of their segment, or NULL. */
@@ -57,6 +58,10 @@ struct section {
 
 /* A loaded section by name. ".eh_frame" is found without section headers too. */
 bool binary_section(struct binary *binary, const char *name, struct section *section);
+
+#define STUB_SECTIONS ".plt", ".plt.sec", ".plt.got", ".iplt"
+/* The dynamic loader's entry point has neither a function's symbol nor an .eh_frame range. */
+#define LONGEST_START_CODE 80
 
 enum symbol_flag {
 	SYMBOL_IFUNC = 1, /* the address is that of a resolver */
@@ -87,7 +92,7 @@ static inline bool symbol_is_compiled_go(const struct symbol *symbol)
 const struct symbol *binary_symbols(struct binary *binary, size_t *count);
 /* The best name of the function that covers address, or NULL. */
 const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address);
-/* Any defined symbol, data too, by its exact name. */
+/* Any defined symbol, data too, by its exact name. address and size may be NULL. */
 bool binary_lookup(struct binary *binary, const char *name, uint64_t *address, uint64_t *size);
 /* Demangled, without clone suffix or Rust hash; a C++ name keeps its parameter list. */
 const char *binary_source_name(struct binary *binary, const struct symbol *symbol);
@@ -95,6 +100,11 @@ const char *binary_source_name(struct binary *binary, const struct symbol *symbo
 struct code_range {
 	uint64_t address, size;
 };
+
+static inline bool code_range_holds(struct code_range range, uint64_t address)
+{
+	return address - range.address < range.size;
+}
 
 /* The extents of code that .eh_frame describes, by address: function bounds with no symbols. */
 const struct code_range *binary_code_ranges(struct binary *binary, size_t *count);
@@ -111,6 +121,8 @@ struct import {
 /* By slot. */
 const struct import *binary_imports(struct binary *binary, size_t *count);
 const struct import *binary_import_at(struct binary *binary, uint64_t slot); /* or NULL */
+/* The words of a range, as a process has them that maps the file at its own addresses; or NULL. */
+uint64_t *binary_relocated_words(struct binary *binary, struct code_range range);
 /* What a slot of the GOT that is no import points at, or 0. Rust calls its own functions so. */
 uint64_t binary_fixed_pointer(struct binary *binary, uint64_t slot);
 

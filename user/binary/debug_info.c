@@ -71,8 +71,7 @@ static uint64_t add_ranges(const struct binary *binary, Dwarf_Die *die, uint32_t
 	return first;
 }
 
-/* Of several claims to one piece of code, as templates and merged functions make, the first holds.
- */
+/* Templates and merged functions make several claims to one piece of code. The first holds. */
 static void sort_ranges(GArray *ranges)
 {
 	sorted_sort(ranges, offsetof(struct indexed_range, range.address));

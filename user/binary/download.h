@@ -1,8 +1,8 @@
 /* Debug files from the debuginfod servers that the user has named. */
 #pragma once
 
+#include "base/reader.h"
 #include "binary/binary.h"
-#include "binary/reader.h"
 
 bool download_has_servers(void);
 /* Waits for the file, or for a signal that ends the run. -1 if there is none. */

@@ -1,8 +1,14 @@
 /* The entries of .eh_frame: one FDE for each range of code, each with its CIE's fields. */
 #pragma once
 
+#include "base/reader.h"
 #include "binary/binary.h"
-#include "binary/reader.h"
+
+/*
+ * A pointer in a DW_EH_PE_* encoding, absolute or relative to itself. An indirect one gives the
+ * address of its slot. DW_EH_PE_omit reads nothing and gives 0; so does a stored 0, "no pointer".
+ */
+uint64_t reader_pointer(struct reader *reader, uint8_t encoding);
 
 struct cie {
 	uint64_t offset; /* in the section: identifies it */

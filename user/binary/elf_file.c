@@ -244,6 +244,12 @@ static struct reader read_dynamic(const struct elf_file *file, int64_t tag)
 	return address ? elf_file_read_at(file, address) : reader_of(NULL, 0, 0);
 }
 
+struct reader elf_file_read_table(const struct elf_file *file, int64_t start_tag, int64_t size_tag)
+{
+	struct reader rest = read_dynamic(file, start_tag);
+	return reader_take(&rest, elf_file_dynamic(file, size_tag));
+}
+
 struct symbol_table elf_file_static_symbols(const struct elf_file *file)
 {
 	GElf_Shdr entries, names;
@@ -284,11 +290,10 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file)
 
 struct symbol_table elf_file_dynamic_symbols(const struct elf_file *file)
 {
-	struct reader entries = read_dynamic(file, DT_SYMTAB),
-		      names = read_dynamic(file, DT_STRTAB);
+	struct reader entries = read_dynamic(file, DT_SYMTAB);
 	return (struct symbol_table){
 		reader_take(&entries, count_dynamic_symbols(file) * sizeof(Elf64_Sym)),
-		reader_take(&names, elf_file_dynamic(file, DT_STRSZ)),
+		elf_file_read_table(file, DT_STRTAB, DT_STRSZ),
 		read_dynamic(file, DT_VERSYM),
 	};
 }

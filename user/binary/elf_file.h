@@ -1,8 +1,8 @@
 /* One ELF file in memory: a binary or a debug file. */
 #pragma once
 
+#include "base/reader.h"
 #include "binary/binary.h"
-#include "binary/reader.h"
 
 #include <gelf.h>
 
@@ -44,6 +44,14 @@ struct reader elf_file_build_id(const struct elf_file *file);
 
 /* The value of a tag of the dynamic section, or 0. */
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
+
+/* The table whose address and size these two tags give. */
+struct reader elf_file_read_table(const struct elf_file *file, int64_t start_tag, int64_t size_tag);
+
+static inline struct reader elf_file_relocations(const struct elf_file *file)
+{
+	return elf_file_read_table(file, DT_RELA, DT_RELASZ);
+}
 
 struct symbol_table {
 	struct reader entries, names, versions;

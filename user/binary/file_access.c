@@ -28,21 +28,25 @@ static bool mode_lets_read(const struct stat *status, struct owner owner)
 	return !owner.uid || status->st_mode & bit;
 }
 
-/* Looks before it opens, since merely opening a device or a FIFO has effects. */
-static int open_stored_file(struct file_access access, const char *path, bool acting_as_owner)
+int file_access_locate(int root, const char *path, bool follow_links)
 {
 	struct open_how how = {
 		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_NO_MAGICLINKS | (access.root < 0 ? 0 : RESOLVE_IN_ROOT),
+		.resolve = (follow_links ? RESOLVE_NO_MAGICLINKS : RESOLVE_NO_SYMLINKS) |
+			   (root < 0 ? 0 : RESOLVE_IN_ROOT),
 	};
-	AUTO_CLOSE int handle = (int)syscall(SYS_openat2, access.root < 0 ? AT_FDCWD : access.root,
-					     path, &how, sizeof(how));
+	return (int)syscall(SYS_openat2, root < 0 ? AT_FDCWD : root, path, &how, sizeof(how));
+}
+
+/* Looks before it opens, since merely opening a device or a FIFO has effects. */
+static int open_stored_file(struct file_access access, const char *path, bool acting_as_owner)
+{
+	AUTO_CLOSE int handle = file_access_locate(access.root, path, true);
 	struct stat status;
 	if (handle < 0 || !is_stored_file(handle, &status) ||
 	    !(acting_as_owner || mode_lets_read(&status, access.owner)))
 		return -1;
-	g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", handle);
-	return open(same_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return open(fd_path(handle).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 /* The system call changes this thread alone; libc's wrapper would change them all. */

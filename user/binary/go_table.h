@@ -12,6 +12,9 @@ bool go_table_symbol(const struct go_table *table, size_t index, struct symbol *
 /* The entry in whose range address lies; past the last if there is none. */
 size_t go_table_index_at(const struct go_table *table, uint64_t address);
 bool go_table_covers(const struct go_table *table, uint64_t address);
+/* Whether the compiler made up the function at address. */
+bool go_table_is_wrapper(const struct go_table *table, uint64_t address);
+/* Of a function and its wrapper, gives the function. */
 bool go_table_find(struct go_table *table, const char *name, struct symbol *symbol);
 
 /* As their namesakes in binary.h, for addresses that the table covers. */

@@ -18,24 +18,6 @@ enum {
 };
 #endif
 
-/* NULL unless slot is a word of the GOT. */
-static uint64_t *got_word(const struct binary *binary, uint64_t slot)
-{
-	uint64_t offset = slot - binary->got_range.address;
-	return offset < binary->got_range.size && offset % sizeof(uint64_t) == 0
-		       ? &binary->got[offset / sizeof(uint64_t)]
-		       : NULL;
-}
-
-static void copy_got(struct binary *binary)
-{
-	struct reader got = elf_file_read_named(binary->file, ".got");
-	binary->got_range =
-		(struct code_range){ reader_address(&got),
-				     reader_left(&got) / sizeof(uint64_t) * sizeof(uint64_t) };
-	binary->got = g_memdup2(got.at, binary->got_range.size);
-}
-
 static void add_imports(struct binary *binary, struct reader relocations)
 {
 	struct symbol_table table = elf_file_dynamic_symbols(binary->file);
@@ -49,20 +31,10 @@ static void add_imports(struct binary *binary, struct reader relocations)
 				table.entries, ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym));
 			import.name = symbol_table_name(&table, reader_u32(&symbol));
 		} else {
-			/* lld leaves the word itself 0. */
-			uint64_t *word = got_word(binary, entry.r_offset);
-			if (word)
-				*word = type == FIXED_SLOT ? (uint64_t)entry.r_addend : 0;
 			continue;
 		}
 		g_array_append_val(binary->imports, import);
 	}
-}
-
-static struct reader dynamic_relocations(const struct elf_file *file, int64_t start, int64_t size)
-{
-	struct reader rest = elf_file_read_at(file, elf_file_dynamic(file, start));
-	return reader_take(&rest, elf_file_dynamic(file, size));
 }
 
 static GArray *imports(struct binary *binary)
@@ -71,10 +43,9 @@ static GArray *imports(struct binary *binary)
 	if (binary->imports)
 		return binary->imports;
 	binary->imports = g_array_new(FALSE, FALSE, sizeof(struct import));
-	copy_got(binary);
 	if (elf_file_dynamic(file, DT_RELASZ) || elf_file_dynamic(file, DT_PLTRELSZ)) {
-		add_imports(binary, dynamic_relocations(file, DT_RELA, DT_RELASZ));
-		add_imports(binary, dynamic_relocations(file, DT_JMPREL, DT_PLTRELSZ));
+		add_imports(binary, elf_file_relocations(file));
+		add_imports(binary, elf_file_read_table(file, DT_JMPREL, DT_PLTRELSZ));
 	} else {
 		/* A static program applies its own; linkers disagree on the section's name. */
 		add_imports(binary, elf_file_read_named(file, ".rela.plt"));
@@ -93,16 +64,32 @@ const struct import *binary_imports(struct binary *binary, size_t *count)
 
 const struct import *binary_import_at(struct binary *binary, uint64_t slot)
 {
-	size_t count = sorted_count_up_to(imports(binary), offsetof(struct import, slot), slot);
-	const struct import *last =
-		count ? &g_array_index(binary->imports, struct import, count - 1) : NULL;
-	return last && last->slot == slot ? last : NULL;
+	return sorted_find(imports(binary), offsetof(struct import, slot), slot);
+}
+
+uint64_t *binary_relocated_words(struct binary *binary, struct code_range range)
+{
+	struct reader rest = elf_file_read_at(binary->file, range.address);
+	uint64_t *words = g_memdup2(reader_bytes(&rest, range.size), range.size);
+	struct reader relocations = elf_file_relocations(binary->file);
+	/* lld leaves such a word 0 in the file. */
+	for (Elf64_Rela entry; words && reader_copy(&relocations, &entry, sizeof(entry));) {
+		uint64_t index = (entry.r_offset - range.address) / sizeof(*words);
+		if (ELF64_R_TYPE(entry.r_info) == FIXED_SLOT && index < range.size / sizeof(*words))
+			words[index] = (uint64_t)entry.r_addend;
+	}
+	return words;
 }
 
 uint64_t binary_fixed_pointer(struct binary *binary, uint64_t slot)
 {
-	const uint64_t *word = binary_import_at(binary, slot) ? NULL : got_word(binary, slot);
-	return word ? *word : 0;
+	uint64_t index = (slot - binary->got_range.address) / sizeof(*binary->got);
+	if (index >= binary->got_range.size / sizeof(*binary->got) ||
+	    binary_import_at(binary, slot))
+		return 0;
+	if (!binary->got)
+		binary->got = binary_relocated_words(binary, binary->got_range);
+	return binary->got ? binary->got[index] : 0;
 }
 
 #if defined(__x86_64__)
@@ -152,7 +139,7 @@ static const struct import *stub_import(struct binary *binary, struct reader stu
 
 const char *binary_stub_target(struct binary *binary, uint64_t address)
 {
-	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	static const char *const sections[] = { STUB_SECTIONS };
 	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
 		struct reader stubs = elf_file_read_named(binary->file, sections[i]);
 		uint64_t offset = address - reader_address(&stubs);

@@ -7,10 +7,13 @@ struct binary {
 	char *path;
 	struct file_access access;
 	struct elf_file *file;
+	/* These three are asked for at every function, so they are read at once. */
+	const char *soname;
+	bool is_go;
+	struct code_range got_range;
 	GStringChunk *strings;
 	GArray *code_ranges, *imports;
-	uint64_t *got; /* its words, relocated; comes with .imports */
-	struct code_range got_range;
+	uint64_t *got; /* its words, relocated */
 	struct debug_files *debug_files;
 	struct symbols *symbols;
 	struct debug_info *debug_info;

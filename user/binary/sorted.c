@@ -65,6 +65,13 @@ size_t sorted_count_up_to(GArray *array, size_t key, uint64_t value)
 	return low;
 }
 
+void *sorted_find(GArray *array, size_t key, uint64_t value)
+{
+	size_t count = sorted_count_up_to(array, key, value);
+	char *last = count ? array->data + (count - 1) * g_array_get_element_size(array) : NULL;
+	return last && key_of(last, key) == value ? last : NULL;
+}
+
 void *sorted_range_at(GArray *array, uint64_t address)
 {
 	size_t count = sorted_count_up_to(array, offsetof(struct code_range, address), address);
@@ -72,5 +79,5 @@ void *sorted_range_at(GArray *array, uint64_t address)
 		return NULL;
 	struct code_range *range =
 		(void *)(array->data + (count - 1) * g_array_get_element_size(array));
-	return address - range->address < range->size ? range : NULL;
+	return code_range_holds(*range, address) ? range : NULL;
 }

@@ -10,9 +10,6 @@
 /* The most DWARF that is read only to complete a traced function's list of hosts. */
 #define LARGEST_WHOLE_SEARCH (8 << 20)
 
-/* The dynamic loader's entry point has neither a function's symbol nor an .eh_frame range. */
-#define LONGEST_START 80
-
 /* An inlined call. */
 struct inlining {
 	struct unit *unit;
@@ -102,7 +99,7 @@ static const char *name_without_symbol(struct binary *binary, uint64_t address)
 	}
 	const struct code_range *range = binary_code_range_at(binary, address);
 	uint64_t entry = binary_entry_point(binary);
-	if (entry && (range ? range->address == entry : address - entry < LONGEST_START))
+	if (entry && (range ? range->address == entry : address - entry < LONGEST_START_CODE))
 		return "_start";
 	return range ? binary_keep(binary, g_strdup_printf("0x%" PRIx64, range->address)) : NULL;
 }

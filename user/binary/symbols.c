@@ -1,6 +1,7 @@
 /* The functions of all of a binary's symbol tables, as one list. */
 #include "binary/private.h"
 
+#include "base/order.h"
 #include "binary/go_table.h"
 #include "binary/names.h"
 #include "binary/sorted.h"
@@ -143,7 +144,7 @@ static int compare_names(gconstpointer one, gconstpointer other)
 static int compare_ranks(gconstpointer one, gconstpointer other)
 {
 	uint64_t a = rank(one), b = rank(other);
-	return a == b ? compare_names(one, other) : (a > b) - (a < b);
+	return ORDER(a, b) ?: compare_names(one, other);
 }
 
 /* Merges the equal names of one address and puts the best first. Returns how many remain. */

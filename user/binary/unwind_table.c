@@ -1,6 +1,7 @@
 #include "binary/unwind_builder.h"
 
 #include "base/id_map.h"
+#include "base/order.h"
 
 #include <string.h>
 
@@ -125,7 +126,7 @@ static void add_if_undescribed(struct unwind_builder *builder, struct code_range
 /* Only GNU ld on x86-64 describes its stubs. */
 static void add_plt_stubs(struct unwind_builder *builder)
 {
-	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	static const char *const names[] = { STUB_SECTIONS };
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
 		struct section section;
 		if (binary_section(builder->binary, names[i], &section))
@@ -138,12 +139,9 @@ static void add_plt_stubs(struct unwind_builder *builder)
 /* The dynamic loader's own entry code, below every constructor, has no unwind data. */
 static void add_entry_point(struct unwind_builder *builder)
 {
-	enum {
-		ENTRY_CODE_SIZE = 80
-	};
 	uint64_t entry = binary_entry_point(builder->binary);
 	if (entry)
-		add_if_undescribed(builder, (struct code_range){ entry, ENTRY_CODE_SIZE },
+		add_if_undescribed(builder, (struct code_range){ entry, LONGEST_START_CODE },
 				   (struct unwind_rule){ .kind = RULE_OUTERMOST });
 }
 
@@ -170,8 +168,7 @@ static bool may_start_fiber(struct unwind_builder *builder, const struct span *s
 
 static int compare_spans(const void *a, const void *b)
 {
-	uint32_t left = ((const struct span *)a)->start, right = ((const struct span *)b)->start;
-	return (left > right) - (left < right);
+	return ORDER(((const struct span *)a)->start, ((const struct span *)b)->start);
 }
 
 /* A row replaces one at the same place, and is left out if it changes nothing. */

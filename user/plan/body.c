@@ -3,7 +3,6 @@
 #define MOST_PARTS 32
 #define MOST_RESTARTS 24
 #define LOOK_BACK 24
-#define FARTHEST_OFFSET (1 << 30)
 
 struct arrival {
 	uint64_t address;
@@ -17,39 +16,6 @@ static const char never_return[] =
 	"__fortify_fail longjmp _longjmp siglongjmp __longjmp_chk pthread_exit err errx verr verrx "
 	"__cxa_throw __cxa_rethrow __cxa_bad_cast __cxa_bad_typeid __cxa_call_unexpected "
 	"__cxa_throw_bad_array_new_length _Unwind_Resume _ZSt9terminatev __libc_start_main";
-
-static int32_t offset_plus(int32_t offset, int64_t change)
-{
-	int64_t sum = offset + change;
-	return offset == OFFSET_UNKNOWN || ABS(sum) > FARTHEST_OFFSET ? OFFSET_UNKNOWN
-								      : (int32_t)sum;
-}
-
-int32_t stack_operand(struct stack_state state, const struct instruction *instruction)
-{
-	int32_t base = instruction->base == STACK_POINTER   ? state.sp
-		       : instruction->base == FRAME_POINTER ? state.fp
-							    : OFFSET_UNKNOWN;
-	return instruction->indexed ? OFFSET_UNKNOWN : offset_plus(base, instruction->displacement);
-}
-
-static int32_t value_written(struct stack_state state, const struct instruction *instruction,
-			     uint8_t number)
-{
-	return instruction->operation == OPERATION_COPY && instruction->destination == number
-		       ? stack_operand(state, instruction)
-		       : OFFSET_UNKNOWN;
-}
-
-struct stack_state stack_after(struct stack_state state, const struct instruction *instruction)
-{
-	struct stack_state after = { offset_plus(state.sp, instruction->stack_change), state.fp };
-	if (instruction->written & REGISTER_BIT(STACK_POINTER))
-		after.sp = value_written(state, instruction, STACK_POINTER);
-	if (instruction->written & REGISTER_BIT(FRAME_POINTER))
-		after.fp = value_written(state, instruction, FRAME_POINTER);
-	return after;
-}
 
 struct part *body_part_at(const struct body *body, uint64_t address)
 {

@@ -4,14 +4,8 @@
  */
 #pragma once
 
+#include "binary/straight.h"
 #include "plan/module.h"
-
-#define OFFSET_UNKNOWN INT32_MIN
-
-/* Where two registers point, from the frame: the value that sp had at the first instruction. */
-struct stack_state {
-	int32_t sp, fp;
-};
 
 enum step_flag {
 	/* Control also comes from where no link shows: a caller, a table, an unwinder. */
@@ -70,7 +64,3 @@ const struct step *body_last_writer(const struct body *body, const struct step *
 /* The address that the step puts in a register or in memory, or 0. */
 uint64_t step_address_taken(const struct body *body, const struct step *step);
 bool body_is_compiled_go(const struct body *body);
-
-/* Where base + displacement points, from the frame. */
-int32_t stack_operand(struct stack_state state, const struct instruction *instruction);
-struct stack_state stack_after(struct stack_state state, const struct instruction *instruction);

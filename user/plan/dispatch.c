@@ -3,7 +3,7 @@
  * to is sought in the gaps that direct control flow leaves. A gap counts as code only if it decodes
  * exactly from end to end, its branches land on instructions, and nothing refers to it as data.
  */
-#include "binary/reader.h"
+#include "base/reader.h"
 #include "plan/walk.h"
 
 #define LONGEST_TABLE 65536

@@ -143,8 +143,7 @@ uint32_t step_frame_use(const struct body *body, const struct step *step)
 	    (!is_copy && instruction->operation != OPERATION_LOAD) ||
 	    instruction->written & (REGISTER_BIT(FRAME_POINTER) | REGISTER_BIT(STACK_POINTER)))
 		return 0;
-	/* The frame pointer points at the caller's frame pointer, and the return address follows.
-	 */
+	/* The frame pointer points at the caller's, and the return address follows. */
 	int64_t place = (int64_t)stack_operand(step->before, instruction) - step->before.fp;
 	return place == 0		? ROUTINE_WALKS_FRAMES | ROUTINE_USES_RETURN_ADDRESS
 	       : place == 8 && !is_copy ? ROUTINE_USES_RETURN_ADDRESS

@@ -2,8 +2,6 @@
 
 #include "plan/call_graph.h"
 
-#define MOST_TAIL_CALLEES 256
-
 struct planning {
 	struct process *process;
 	struct planner_options options;

@@ -1,19 +1,8 @@
 #include "plan/module.h"
 
-#include "binary/eh_frame.h"
-
-#include <dwarf.h>
-#include <stdlib.h>
-
 #define LARGEST_EXTENT (16 << 20)
 #define LONGEST_STUB 6
 #define LOOKUPS_WORTH_AN_INDEX 16
-/* Hand-written functions share code only with neighbours from the same source file. */
-#define CHUNK_SIZE 32768
-
-struct exception_table {
-	uint64_t function, address;
-};
 
 struct module *module_create(struct binary *binary, struct decoder *decoder,
 			     struct planner_options options)
@@ -22,7 +11,6 @@ struct module *module_create(struct binary *binary, struct decoder *decoder,
 	module->binary = binary;
 	module->decoder = decoder;
 	module->options = options;
-	module->crossings = g_array_new(false, false, sizeof(struct crossing));
 	return module;
 }
 
@@ -33,9 +21,7 @@ void module_destroy(struct module *module)
 	g_clear_pointer(&module->imports_by_name, g_hash_table_unref);
 	g_clear_pointer(&module->exception_tables, g_array_unref);
 	g_clear_pointer(&module->untouchable, g_array_unref);
-	g_array_unref(module->crossings);
-	id_map_clear(&module->last_crossing);
-	id_map_clear(&module->searched_chunks);
+	g_clear_pointer(&module->crossings, crossings_destroy);
 	g_free(module->traits);
 	g_free(module);
 }
@@ -59,31 +45,14 @@ struct code module_bytes(struct module *module, uint64_t address)
 GArray *module_text(struct module *module)
 {
 	GArray *text = g_array_new(false, false, sizeof(struct code));
-	Elf *elf = binary_elf(module->binary);
-	size_t count = 0;
-	const Elf64_Phdr *headers = elf_getphdrnum(elf, &count) ? NULL : elf64_getphdr(elf);
-	for (size_t i = 0; headers && i < count; i++) {
-		Elf64_Phdr header;
-		memcpy(&header, (const char *)headers + i * sizeof header, sizeof header);
-		struct code code = module_bytes(module, header.p_vaddr);
-		if (header.p_type == PT_LOAD && header.p_flags & PF_X && code.size)
+	size_t count;
+	for (const GElf_Phdr *segment = binary_segments(module->binary, &count); count--;
+	     segment++) {
+		struct code code = module_bytes(module, segment->p_vaddr);
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && code.size)
 			g_array_append_val(text, code);
 	}
 	return text;
-}
-
-static int compare_to_range(const void *key, const void *element)
-{
-	uint64_t address = *(const uint64_t *)key;
-	const struct code_range *range = element;
-	return address < range->address ? -1 : address - range->address >= range->size;
-}
-
-/* For structures that begin with their address. */
-static int compare_addresses(const void *left, const void *right)
-{
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-	return (a > b) - (a < b);
 }
 
 /* A symbol of unknown size is taken to reach the next one. */
@@ -113,11 +82,7 @@ bool module_extent_at(struct module *module, uint64_t address, struct extent *ex
 	if (symbol && symbol->size) {
 		range = (struct code_range){ symbol->address, symbol->size };
 	} else {
-		size_t count;
-		const struct code_range *ranges = binary_code_ranges(module->binary, &count);
-		const struct code_range *found =
-			count ? bsearch(&address, ranges, count, sizeof *ranges, compare_to_range)
-			      : NULL;
+		const struct code_range *found = binary_code_range_at(module->binary, address);
 		if (found)
 			range = *found;
 		symbol = found ? NULL : unsized_symbol_at(module, address, &range);
@@ -214,137 +179,4 @@ bool module_is_named(const struct module *module, const char *name)
 	const char *soname = binary_soname(module->binary);
 	return file_answers_to(binary_path(module->binary), name) ||
 	       (soname && file_answers_to(soname, name));
-}
-
-static GArray *exception_tables(struct module *module)
-{
-	if (module->exception_tables)
-		return module->exception_tables;
-	GArray *tables = g_array_new(false, false, sizeof(struct exception_table));
-	struct section section;
-	if (binary_section(module->binary, ".eh_frame", &section)) {
-		struct eh_frame_cursor cursor = eh_frame_begin(section);
-		for (struct fde fde; eh_frame_next(&cursor, &fde);) {
-			struct exception_table table = { fde.range.address, fde.lsda };
-			if (fde.lsda)
-				g_array_append_val(tables, table);
-		}
-	}
-	g_array_sort(tables, compare_addresses);
-	return module->exception_tables = tables;
-}
-
-void module_landing_pads(struct module *module, uint64_t address, GArray *pads)
-{
-	GArray *tables = exception_tables(module);
-	guint index;
-	if (!g_array_binary_search(tables, &address, compare_addresses, &index))
-		return;
-	struct code bytes =
-		module_bytes(module, g_array_index(tables, struct exception_table, index).address);
-	struct reader header = reader_of(bytes.bytes, bytes.size, bytes.address);
-	uint64_t base = reader_pointer(&header, reader_u8(&header)) ?: address;
-	if (reader_u8(&header) != DW_EH_PE_omit)
-		reader_uleb(&header); /* where the types are */
-	uint8_t encoding = reader_u8(&header);
-	struct reader calls = reader_take(&header, reader_uleb(&header));
-	while (reader_left(&calls)) {
-		struct landing_pad pad;
-		pad.calls.address = address + reader_pointer(&calls, encoding);
-		pad.calls.size = reader_pointer(&calls, encoding);
-		pad.address = base + reader_pointer(&calls, encoding);
-		reader_uleb(&calls); /* the action */
-		if (pad.address != base && !calls.failed)
-			g_array_append_val(pads, pad);
-	}
-}
-
-struct untouchable {
-	struct code_range range;
-	const char *reason;
-};
-
-static void forbid(struct module *module, uint64_t address, uint64_t size, const char *reason)
-{
-	struct untouchable untouchable = { { address, size }, reason };
-	g_array_append_val(module->untouchable, untouchable);
-}
-
-static void find_untouchable(struct module *module)
-{
-	module->untouchable = g_array_new(false, false, sizeof(struct untouchable));
-	struct section section;
-	if (binary_section(module->binary, "__rseq_cs", &section)) {
-		struct reader reader = reader_of(section.bytes, section.size, section.address);
-		struct {
-			uint64_t version_and_flags, start, size, abort;
-		} sequence;
-		while (reader_copy(&reader, &sequence, sizeof sequence))
-			forbid(module, sequence.start, sequence.size, "is a restartable sequence");
-	}
-	const struct symbol *test = module_symbol(module, "BORINGSSL_integrity_test");
-	uint64_t start, end, size;
-	if (test && binary_lookup(module->binary, "BORINGSSL_bcm_text_start", &start, &size) &&
-	    binary_lookup(module->binary, "BORINGSSL_bcm_text_end", &end, &size))
-		forbid(module, start, end - start, "is checksummed by the program");
-	g_array_sort(module->untouchable, compare_addresses);
-}
-
-const char *module_untouchable(struct module *module, uint64_t address)
-{
-	if (!module->untouchable)
-		find_untouchable(module);
-	GArray *all = module->untouchable;
-	const struct untouchable *found =
-		all->len ? bsearch(&address, all->data, all->len, sizeof *found, compare_to_range)
-			 : NULL;
-	return found ? found->reason : NULL;
-}
-
-struct crossing_search {
-	struct module *module;
-	struct extent around;
-};
-
-static void note_crossing(void *context, uint64_t address, uint64_t target)
-{
-	struct crossing_search *search = context;
-	if (target - address + CHUNK_SIZE > 2 * CHUNK_SIZE)
-		return;
-	if (!code_holds(search->around.code, address) &&
-	    !module_extent_at(search->module, address, &search->around))
-		return;
-	if (code_holds(search->around.code, target))
-		return;
-	uint32_t *last = id_map_slot(&search->module->last_crossing, target);
-	struct crossing crossing = { address, *last };
-	*last = g_array_append_val(search->module->crossings, crossing)->len;
-}
-
-static void search_chunk(struct module *module, uint64_t chunk)
-{
-	uint32_t *searched = id_map_slot(&module->searched_chunks, chunk);
-	if (*searched)
-		return;
-	*searched = 1;
-	g_autoptr(GArray) text = module_text(module);
-	for (size_t i = 0; i < text->len; i++) {
-		struct code code = g_array_index(text, struct code, i);
-		uint64_t start = MAX(code.address, chunk * CHUNK_SIZE);
-		if (!code_holds(code, start) || start / CHUNK_SIZE != chunk)
-			continue;
-		code = code_from(code, start);
-		code.size = MIN(code.size, CHUNK_SIZE + 8);
-		search_branches(code, note_crossing, &(struct crossing_search){ module });
-	}
-}
-
-const struct crossing *module_next_crossing(struct module *module, uint64_t target,
-					    const struct crossing *crossing)
-{
-	for (int near = -1; !crossing && near <= 1; near++)
-		search_chunk(module, target / CHUNK_SIZE + near);
-	uint32_t number =
-		crossing ? crossing->previous : id_map_get(&module->last_crossing, target);
-	return number ? &g_array_index(module->crossings, struct crossing, number - 1) : NULL;
 }

@@ -16,9 +16,7 @@ struct module {
 	GHashTable *symbols_by_name, *imports_by_name;
 	GArray *exception_tables;
 	GArray *untouchable;
-	GArray *crossings;
-	struct id_map last_crossing; /* by target */
-	struct id_map searched_chunks;
+	struct crossings *crossings;
 };
 
 struct module *module_create(struct binary *binary, struct decoder *decoder,
@@ -57,15 +55,9 @@ void module_landing_pads(struct module *module, uint64_t address, GArray *pads);
 /* Why a breakpoint here would change what the program does, or NULL. */
 const char *module_untouchable(struct module *module, uint64_t address);
 
-/* Bytes that look like a branch from one extent into another nearby. */
-struct crossing {
-	uint64_t from;
-	uint32_t previous;
-};
-
-/* Pass NULL to get the first. Returns NULL after the last. */
-const struct crossing *module_next_crossing(struct module *module, uint64_t target,
-					    const struct crossing *crossing);
+/* Whether a neighbouring function jumps to this address. */
+bool module_is_entered_from_outside(struct module *module, uint64_t address);
+void crossings_destroy(struct crossings *crossings);
 
 /* Whether name is among the words of a list such as "abort exit _exit". */
 bool is_listed(const char *name, const char *list);

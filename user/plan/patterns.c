@@ -19,11 +19,6 @@ GPtrArray *patterns_create(void)
 	return g_ptr_array_new_with_free_func(pattern_destroy);
 }
 
-static bool is_word_character(char character)
-{
-	return g_ascii_isalnum(character) || character == '_';
-}
-
 /* The length of "operator<<" or the like at this place in text, whose signs are no syntax. */
 static size_t operator_length(const char *text, const char *at)
 {

@@ -32,6 +32,11 @@ bool pattern_matches_name(const struct pattern *pattern, const char *name);
 bool pattern_matches_object(const struct pattern *pattern, const char *path);
 /* libssl.so.3 answers to "libssl.so" and "libssl" too; libc-2.31.so to "libc". */
 bool file_answers_to(const char *path, const char *name);
+static inline bool is_word_character(char character)
+{
+	return g_ascii_isalnum(character) || character == '_';
+}
+
 /* "int ns::max<int>(int, int)" gives "ns::max". Free with g_free. */
 char *name_without_decoration(const char *name);
 
@@ -149,7 +154,10 @@ struct planner;
 struct planner *planner_create(GPtrArray *patterns, struct planner_options options);
 void planner_destroy(struct planner *planner);
 
-/* Called again whenever the process maps more code; quick when it has seen the same objects. */
+/*
+ * Called again whenever the process maps more code; quick when it has seen the same objects. The
+ * plan's arrays are the caller's to change.
+ */
 struct plan *planner_plan(struct planner *planner, const struct process_view *process);
 void plan_destroy(struct plan *plan);
 

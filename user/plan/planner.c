@@ -216,8 +216,8 @@ struct plan *planner_plan(struct planner *planner, const struct process_view *pr
 			g_hash_table_remove_all(planner->plans);
 		g_hash_table_insert(planner->plans, g_steal_pointer(&key), plan);
 	}
-	struct plan copy = { g_ptr_array_ref(plan->functions), g_array_ref(plan->stack_sites),
-			     g_array_ref(plan->replan_sites) };
+	struct plan copy = { g_ptr_array_copy(plan->functions, NULL, NULL),
+			     g_array_copy(plan->stack_sites), g_array_copy(plan->replan_sites) };
 	return g_memdup2(&copy, sizeof copy);
 }
 

@@ -5,6 +5,7 @@
 
 /* What a module's code can do to the stack. */
 struct traits {
+	bool is_runtime; /* module_is_runtime() */
 	bool switches_stacks, switches_by_longjmp;
 	bool uses_signal_stack;
 	bool unwinds;	/* it throws or catches exceptions */
@@ -33,6 +34,9 @@ struct process {
 };
 
 const struct traits *process_traits(struct process *process);
+
+/* How many functions that follow from one by tail calls are looked at. */
+#define MOST_TAIL_CALLEES 256
 
 /*
  * Appends the routines to which a call can lead: one, or those that an IFUNC chooses among.

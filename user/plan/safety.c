@@ -1,12 +1,9 @@
 /*
  * A uretprobe replaces the return address on the stack, and the kernel keeps the true ones in a
- * list that it assumes to be in the order of one stack. These rules decide when that goes
- * unnoticed.
+ * list that it assumes to be in the order of one stack. These rules say when that does no harm.
  */
 #include "plan/call_graph.h"
 #include "plan/process.h"
-
-#define MOST_TAIL_CALLEES 256
 
 /* They are jumped to, or called with a stack that is no caller's. */
 static const char entered_without_call[] =
@@ -71,14 +68,6 @@ static const char *own_hazard(const struct routine *routine)
 	return missing_return_address(routine);
 }
 
-static bool was_visited(const GPtrArray *routines, size_t index)
-{
-	for (size_t i = 0; i < index; i++)
-		if (routines->pdata[i] == routines->pdata[index])
-			return true;
-	return false;
-}
-
 /* A function that is jumped to finds the replaced return address as its own. */
 static const char *tail_hazard(struct process *process, struct routine *first)
 {
@@ -86,9 +75,9 @@ static const char *tail_hazard(struct process *process, struct routine *first)
 		return NULL;
 	g_autoptr(GPtrArray) routines = g_ptr_array_new();
 	g_ptr_array_add(routines, first);
-	for (size_t i = 0; i < routines->len; i++) {
+	for (guint i = 0, earliest; i < routines->len; i++) {
 		const struct routine *routine = routines->pdata[i];
-		if (was_visited(routines, i))
+		if (g_ptr_array_find(routines, routine, &earliest) && earliest < i)
 			continue;
 		if (i == MOST_TAIL_CALLEES || (i && own_hazard(routine)))
 			return "it jumps to a function that needs its return address";
@@ -112,8 +101,8 @@ static const char *callee_hazard(struct process *process, struct routine *routin
 {
 	const struct traits *traits = process_traits(process);
 	const struct traits *own = module_traits(routine->module);
-	if (traits->unwinds || (own->cleans_up && module_is_runtime(routine->module) &&
-				!module_is_named(routine->module, "libc")))
+	if (traits->unwinds ||
+	    (own->cleans_up && own->is_runtime && !module_is_named(routine->module, "libc")))
 		return "an exception can cross it";
 	if (traits->cancels && (traits->cleans_up || own->cleans_up))
 		return "its thread can be cancelled";

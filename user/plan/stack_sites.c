@@ -13,15 +13,14 @@ static const char *const runtime_loaders[] = {
 static const struct step *end_of_landing(const struct body *body, uint32_t first, int32_t *moved)
 {
 	const struct step *last = NULL, *step = body_step(body, first);
-	struct stack_state state = { 0, OFFSET_UNKNOWN };
-	for (int i = 0; step && i < LONGEST_LANDING && state.sp != OFFSET_UNKNOWN; i++) {
+	struct straight straight = STRAIGHT_START;
+	for (int i = 0; step && i < LONGEST_LANDING && straight.stack.sp != OFFSET_UNKNOWN; i++) {
 		if (step->instruction.probing != PROBING_NEVER) {
 			last = step;
-			*moved = state.sp;
+			*moved = straight.stack.sp;
 		}
-		if (!instruction_is_brief(&step->instruction))
+		if (!straight_pass(&straight, &step->instruction))
 			break;
-		state = stack_after(state, &step->instruction);
 		step = body_step(body, step->next);
 	}
 	return last;
@@ -79,8 +78,7 @@ static void add_loads(struct process *process, struct module *module, uint64_t f
 			add_site(sites, body, step, SITE_SUSPEND, 0);
 			add_site(sites, body, end, SITE_RESUME, -moved);
 		} else {
-			/* Where a call pushes nothing, the first frame that is gone lies at sp
-			 * itself. */
+			/* Where a call pushes nothing, the frame at sp itself is gone. */
 			add_site(sites, body, end, SITE_UNWOUND, 1);
 		}
 	}

@@ -124,7 +124,7 @@ void module_find_stack_loaders(struct module *module, GArray *functions)
 
 static struct code_range stub_range(struct module *module)
 {
-	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got" };
+	static const char *const names[] = { STUB_SECTIONS };
 	uint64_t start = UINT64_MAX, end = 0;
 	struct section section;
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -229,8 +229,7 @@ static bool is_used_only_by(struct module *module, const char *import, const cha
 /* Rust gives every thread a signal stack, on which only its report of an overflow runs. */
 static bool only_reports_overflows(struct module *module)
 {
-	/* A thread gives its stack up in its start closure, which goes by core's name for a shim.
-	 */
+	/* A thread gives that stack up in its start closure, whose shim is core's. */
 	return module_symbol(module, "rust_eh_personality") &&
 	       is_used_only_by(module, "sigaction", "std::", "std::") &&
 	       is_used_only_by(module, "sigaltstack", "std::", "core::ops::function::");
@@ -312,7 +311,8 @@ static void examine(struct module *module, struct traits *traits)
 {
 	struct section section;
 	traits->cleans_up = binary_section(module->binary, ".gcc_except_table", &section);
-	if (module_is_runtime(module) || binary_is_go(module->binary))
+	traits->is_runtime = module_is_runtime(module);
+	if (traits->is_runtime || binary_is_go(module->binary))
 		return;
 	/* C's handlers only clean up; any other language's can catch. */
 	traits->unwinds = uses_any(module, unwinding_functions) ||
@@ -356,7 +356,7 @@ const struct traits *process_traits(struct process *process)
 		all->uses_signal_stack |= one->uses_signal_stack;
 		all->throws_from_handler |= one->throws_from_handler;
 		all->unwinds |= one->unwinds;
-		all->cleans_up |= one->cleans_up && !module_is_runtime(module);
+		all->cleans_up |= one->cleans_up && !one->is_runtime;
 		all->cancels |= one->cancels;
 
 		all->cancels_anywhere |= one->cancels_anywhere;

@@ -1,37 +1,9 @@
 #include "python/dispatch.h"
 
-#include "binary/reader.h"
-
 #include <gelf.h>
-
-#ifdef __x86_64__
-#define RELATIVE_RELOCATION R_X86_64_RELATIVE
-#else
-#define RELATIVE_RELOCATION R_AARCH64_RELATIVE
-#endif
 
 /* A switch statement's table can share one target among many slots, but has few targets. */
 #define MIN_DISTINCT_HANDLERS 128
-
-/* A section's words as they are in a process that has the file at its own addresses. */
-static uint64_t *relocated_words(struct binary *binary, const GElf_Shdr *header)
-{
-	size_t available = 0;
-	const uint8_t *bytes = binary_bytes(binary, header->sh_addr, &available);
-	if (!bytes || available < header->sh_size)
-		return NULL;
-	uint64_t *words = g_memdup2(bytes, header->sh_size);
-	struct section section = { 0 };
-	binary_section(binary, ".rela.dyn", &section);
-	struct reader reader = reader_of(section.bytes, section.size, 0);
-	for (Elf64_Rela relocation; reader_copy(&reader, &relocation, sizeof relocation);) {
-		uint64_t index = (relocation.r_offset - header->sh_addr) / sizeof *words;
-		if (ELF64_R_TYPE(relocation.r_info) == RELATIVE_RELOCATION &&
-		    index < header->sh_size / sizeof *words)
-			words[index] = relocation.r_addend;
-	}
-	return words;
-}
 
 static bool is_code(struct binary *binary, uint64_t address)
 {
@@ -73,7 +45,8 @@ bool dispatch_table_find(struct interpreter *interpreter, uint64_t handlers[OPCO
 		    (header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) != SHF_ALLOC ||
 		    header.sh_addr % sizeof *handlers || header.sh_size < size)
 			continue;
-		g_autofree uint64_t *words = relocated_words(interpreter->binary, &header);
+		g_autofree uint64_t *words = binary_relocated_words(
+			interpreter->binary, (struct code_range){ header.sh_addr, header.sh_size });
 		for (size_t i = 0; words && i + OPCODE_COUNT <= header.sh_size / sizeof *words;
 		     i++) {
 			if (!is_table(interpreter, words + i))

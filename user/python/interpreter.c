@@ -1,6 +1,7 @@
 #include "python/interpreter.h"
 
-#include "binary/reader.h"
+#include "base/reader.h"
+#include "binary/sorted.h"
 
 /* In a PyTypeObject, tp_basicsize comes this far after ob_size. */
 #define TYPE_BASIC_SIZE 16
@@ -8,8 +9,7 @@
 
 static bool defines(struct binary *binary, const char *name)
 {
-	uint64_t address, size;
-	return binary_lookup(binary, name, &address, &size);
+	return binary_lookup(binary, name, NULL, NULL);
 }
 
 bool binary_holds_python(struct binary *binary)
@@ -119,20 +119,6 @@ void interpreter_close(struct interpreter *interpreter)
 	g_free(interpreter);
 }
 
-static int compare_to_range(const void *address, const void *element)
-{
-	const struct code_range *range = element;
-	uint64_t wanted = *(const uint64_t *)address;
-	return wanted < range->address ? -1 : wanted - range->address >= range->size;
-}
-
-static const struct code_range *range_around(struct binary *binary, uint64_t address)
-{
-	size_t count;
-	const struct code_range *ranges = binary_code_ranges(binary, &count);
-	return count ? bsearch(&address, ranges, count, sizeof *ranges, compare_to_range) : NULL;
-}
-
 /* Appends all of the range's instructions, or none. */
 static void decode_range(struct binary *binary, struct code_range range, GArray *instructions)
 {
@@ -154,16 +140,10 @@ static void decode_range(struct binary *binary, struct code_range range, GArray 
 GArray *interpreter_code_around(struct interpreter *interpreter, uint64_t address)
 {
 	GArray *instructions = g_array_new(false, false, sizeof(struct instruction));
-	const struct code_range *range = range_around(interpreter->binary, address);
+	const struct code_range *range = binary_code_range_at(interpreter->binary, address);
 	if (range)
 		decode_range(interpreter->binary, *range, instructions);
 	return instructions;
-}
-
-static int compare_instructions(const void *left, const void *right)
-{
-	const struct instruction *a = left, *b = right;
-	return (a->address > b->address) - (a->address < b->address);
 }
 
 static void add_eval_part(struct interpreter *interpreter, const struct code_range *range)
@@ -175,7 +155,7 @@ static void add_eval_part(struct interpreter *interpreter, const struct code_ran
 }
 
 /* A stripped file has no name for the loop's cold part, but only the loop branches to it. */
-const GArray *interpreter_eval_code(struct interpreter *interpreter)
+GArray *interpreter_eval_code(struct interpreter *interpreter)
 {
 	if (interpreter->instructions)
 		return interpreter->instructions;
@@ -187,10 +167,10 @@ const GArray *interpreter_eval_code(struct interpreter *interpreter)
 		struct instruction instruction = g_array_index(code, struct instruction, i);
 		if (instruction.flow == FLOW_BRANCH &&
 		    !interpreter_in_eval(interpreter, instruction.target))
-			add_eval_part(interpreter,
-				      range_around(interpreter->binary, instruction.target));
+			add_eval_part(interpreter, binary_code_range_at(interpreter->binary,
+									instruction.target));
 	}
-	g_array_sort(code, compare_instructions);
+	sorted_sort(code, offsetof(struct instruction, address));
 	return code;
 }
 
@@ -199,8 +179,8 @@ bool interpreter_in_eval(struct interpreter *interpreter, uint64_t address)
 	if (!interpreter->eval_ranges)
 		interpreter_eval_code(interpreter);
 	for (size_t i = 0; i < interpreter->eval_ranges->len; i++)
-		if (!compare_to_range(&address, &g_array_index(interpreter->eval_ranges,
-							       struct code_range, i)))
+		if (code_range_holds(g_array_index(interpreter->eval_ranges, struct code_range, i),
+				     address))
 			return true;
 	return false;
 }

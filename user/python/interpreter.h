@@ -25,7 +25,7 @@ typedef struct interpreter Interpreter;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Interpreter, interpreter_close)
 
 /* The eval loop's instructions. */
-const GArray *interpreter_eval_code(struct interpreter *interpreter);
+GArray *interpreter_eval_code(struct interpreter *interpreter);
 bool interpreter_in_eval(struct interpreter *interpreter, uint64_t address);
 
 /* The instructions of the function or part that covers address; empty unless all of it decodes. */

@@ -3,6 +3,22 @@
 #include <fnmatch.h>
 #include <string.h>
 
+/* A surrogate in a file's name stands for a byte that was no UTF-8. */
+void python_text_append(GByteArray *text, const uint8_t *bytes, size_t size, size_t width)
+{
+	/* The width comes from the process. */
+	if (width != 1 && width != 2 && width != 4)
+		return;
+	for (size_t at = 0; at + width <= size; at += width) {
+		gunichar character = 0;
+		memcpy(&character, bytes + at, width);
+		char encoded[6] = { (char)character };
+		bool escaped = character >= 0xdc80 && character <= 0xdcff;
+		g_byte_array_append(text, (const uint8_t *)encoded,
+				    escaped ? 1 : g_unichar_to_utf8(character, encoded));
+	}
+}
+
 bool python_module_is_script(const char *declared)
 {
 	return !strcmp(declared, "__main__") || !strcmp(declared, "__mp_main__");

@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Appends, as UTF-8, size bytes of a str whose characters have width bytes each. */
+void python_text_append(GByteArray *text, const uint8_t *bytes, size_t size, size_t width);
+
 bool python_module_is_script(const char *declared);
 /* declared is __name__, or "". A script, and code with no module, is named after its file. */
 char *python_module_name(const char *declared, const char *file);

@@ -1,5 +1,7 @@
 #include "python/sites.h"
 
+#include "binary/sorted.h"
+#include "binary/straight.h"
 #include "python/dispatch.h"
 
 #include <inttypes.h>
@@ -14,21 +16,14 @@ struct run_of_code {
 	const struct instruction *first, *end;
 };
 
-static int compare_to_instruction(const void *address, const void *element)
+/* .first is NULL unless an instruction begins at address. */
+static struct run_of_code run_from(GArray *code, uint64_t address)
 {
-	uint64_t wanted = *(const uint64_t *)address;
-	const struct instruction *instruction = element;
-	return (wanted > instruction->address) - (wanted < instruction->address);
-}
-
-static struct run_of_code run_from(const GArray *code, uint64_t address)
-{
-	if (!code->len)
-		return (struct run_of_code){ 0 };
-	const struct instruction *all = (const struct instruction *)code->data;
-	return (struct run_of_code){ bsearch(&address, all, code->len, sizeof *all,
-					     compare_to_instruction),
-				     all + code->len };
+	const struct instruction *first =
+		sorted_find(code, offsetof(struct instruction, address), address);
+	return (struct run_of_code){ first,
+				     first ? &g_array_index(code, struct instruction, code->len)
+					   : NULL };
 }
 
 static bool add_site(struct finder *finder, const struct instruction *instruction, uint8_t kind,
@@ -51,16 +46,29 @@ static bool add_site(struct finder *finder, const struct instruction *instructio
 	return true;
 }
 
-/* The first instruction that needs no single step, in straight code that keeps these registers. */
+/* In straight code that keeps these registers, the first instruction of those cheapest to probe. */
 static const struct instruction *cheapest(struct run_of_code run, uint32_t kept)
 {
-	for (const struct instruction *at = run.first; at < run.end; at++) {
+	const struct instruction *best = run.first;
+	struct straight straight = STRAIGHT_START;
+	for (const struct instruction *at = run.first; at < run.end && !(straight.written & kept);
+	     at++) {
 		if (at->probing == PROBING_EMULATED)
 			return at;
-		if (at->flow != FLOW_NEXT || at->written & kept)
+		if (best->probing == PROBING_NEVER)
+			best = at;
+		if (!straight_pass(&straight, at))
 			break;
 	}
-	return run.first;
+	return best;
+}
+
+static uint16_t pushed_before(const struct instruction *first, const struct instruction *site)
+{
+	struct straight straight = STRAIGHT_START;
+	for (const struct instruction *at = first; at < site; at++)
+		straight_pass(&straight, at);
+	return straight.stack.sp == OFFSET_UNKNOWN ? 0 : CLAMP(-straight.stack.sp, 0, UINT16_MAX);
 }
 
 /* A handler begins by noting in the frame which instruction runs. The rest of the run, if so. */
@@ -72,18 +80,6 @@ static struct run_of_code after_noting(const struct python_offsets *offsets, str
 		    at->displacement == offsets->frame_instruction)
 			return (struct run_of_code){ at + 1, run.end };
 	return run;
-}
-
-static uint16_t pushed_before(const struct instruction *first, const struct instruction *site)
-{
-	int32_t change = 0;
-	for (const struct instruction *at = first; at < site; at++) {
-		change += at->stack_change;
-		if (at->operation == OPERATION_COPY && at->destination == STACK_POINTER &&
-		    at->base == STACK_POINTER)
-			change += at->displacement;
-	}
-	return CLAMP(-change, 0, UINT16_MAX);
 }
 
 enum frame_state {
@@ -148,8 +144,8 @@ static bool add_handler(struct finder *finder, const struct python_opcode *opcod
 	return add_site(finder, site, kind, pushed_before(run.first, site), error);
 }
 
-static bool add_function_entry(struct finder *finder, const GArray *code, uint64_t address,
-			       uint8_t kind, GError **error)
+static bool add_function_entry(struct finder *finder, GArray *code, uint64_t address, uint8_t kind,
+			       GError **error)
 {
 	struct run_of_code run = run_from(code, address);
 	if (!run.first)
@@ -164,7 +160,7 @@ static bool eval_calls(struct interpreter *interpreter, const char *name, uint64
 	for (size_t i = 0; i < count; i++)
 		if (!g_strcmp0(imports[i].name, name))
 			return true;
-	const GArray *code = interpreter_eval_code(interpreter);
+	GArray *code = interpreter_eval_code(interpreter);
 	for (size_t i = 0; i < code->len; i++)
 		if (g_array_index(code, struct instruction, i).target == address)
 			return true;
@@ -237,7 +233,7 @@ static bool add_exit(struct finder *finder, struct run_of_code all, const struct
 static bool add_eval_function(struct finder *finder, GError **error)
 {
 	struct interpreter *interpreter = finder->interpreter;
-	const GArray *code = interpreter_eval_code(interpreter);
+	GArray *code = interpreter_eval_code(interpreter);
 	if (!add_function_entry(finder, code, interpreter->eval.address, PYTHON_EVALUATE, error))
 		return false;
 	const struct instruction *first = (const struct instruction *)code->data;

@@ -1,6 +1,6 @@
 #include "python/tables.h"
 
-#include "binary/reader.h"
+#include "base/reader.h"
 
 #define NO_LINE_DELTA (-128)
 #define MORE_BIT 64

@@ -11,8 +11,8 @@ struct call_planning {
 	struct traced *traced;
 	GPtrArray *planners; /* the options' first, then one for each function added later */
 	GHashTable *objects;
-	GHashTable
-		*everywhere; /* with -a, the set of struct function_plan of all processes so far */
+	/* With -a, of all processes so far: */
+	GHashTable *everywhere; /* the set of struct function_plan */
 	GArray *stack_sites_everywhere;
 };
 
@@ -37,7 +37,6 @@ struct call_planning *call_planning_create(struct recording *recording, struct t
 		.objects = g_hash_table_new(NULL, NULL),
 		.everywhere = g_hash_table_new(NULL, NULL),
 		.stack_sites_everywhere = g_array_new(FALSE, FALSE, sizeof(struct site)),
-
 	};
 	add_planner(planning, recording->options->patterns);
 	return planning;
@@ -121,8 +120,7 @@ static void add_loader_hooks(const GArray *objects, GArray *sites)
 	for (guint i = 0; i < objects->len; i++) {
 		struct site site = { g_array_index(objects, struct loaded_object, i).binary,
 				     .kind = SITE_HIT };
-		uint64_t size;
-		if (binary_lookup(site.binary, LOADER_HOOK, &site.address, &size))
+		if (binary_lookup(site.binary, LOADER_HOOK, &site.address, NULL))
 			g_array_append_val(sites, site);
 	}
 }

@@ -1,13 +1,14 @@
 #include "record/heap_ranges.h"
 
+#include "base/order.h"
+
 struct piece {
 	uint64_t end, start, block; /* .end is its key */
 };
 
 static int by_end(const void *one, const void *other, void *unused)
 {
-	uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
-	return (a > b) - (a < b);
+	return ORDER(*(const uint64_t *)one, *(const uint64_t *)other);
 }
 
 GTree *heap_ranges_create(void)

@@ -1,10 +1,9 @@
 #include "record/heap_sites.h"
 
+#include "base/order.h"
 #include "heap.h"
 #include "record/image_plan.h"
 #include "record/probes.h"
-
-#define ORDER(one, other) (((one) > (other)) - ((one) < (other)))
 
 struct allocator_name {
 	const char *name;
@@ -251,21 +250,19 @@ static void add_traps(const struct heap_sites *sites, GArray *traps,
 static int compare_links(const struct trap *one, const struct trap *other)
 {
 	/* Returns first: no call may be entered whose end would not be seen. */
-	int order = ORDER(other->is_return, one->is_return);
-	return order ? order : ORDER((uintptr_t)one->binary, (uintptr_t)other->binary);
+	return ORDER(other->is_return, one->is_return)
+		       ?: ORDER((uintptr_t)one->binary, (uintptr_t)other->binary);
 }
 
 static int compare_places(const struct trap *one, const struct trap *other)
 {
-	int order = compare_links(one, other);
-	return order ? order : ORDER(one->address, other->address);
+	return compare_links(one, other) ?: ORDER(one->address, other->address);
 }
 
 static int compare_traps(const void *first, const void *second)
 {
 	const struct trap *one = first, *other = second;
-	int order = compare_places(one, other);
-	return order ? order : ORDER(one->site.payload, other->site.payload);
+	return compare_places(one, other) ?: ORDER(one->site.payload, other->site.payload);
 }
 
 /* One trap runs all the probes on an instruction, in no set order: so join entry and role. */

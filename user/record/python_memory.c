@@ -1,6 +1,6 @@
 #include "record/python_memory.h"
 
-#include "binary/reader.h"
+#include "base/reader.h"
 
 /*
  * A page that BPF could not read has never been touched, so it is as the file has it: it holds

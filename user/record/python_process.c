@@ -163,26 +163,13 @@ static void complete(struct python_process *process, struct python_code *code)
 	forget_parts(code, PYTHON_HANDLERS);
 }
 
-/* Stored as UTF-8. A surrogate in a file's name stands for a byte that was no UTF-8. */
-static void append_characters(GByteArray *text, const uint8_t *bytes, size_t size, size_t width)
-{
-	for (size_t at = 0; width && at + width <= size; at += width) {
-		gunichar character = 0;
-		memcpy(&character, bytes + at, width);
-		char encoded[6] = { (char)character };
-		bool escaped = character >= 0xdc80 && character <= 0xdcff;
-		g_byte_array_append(text, (const uint8_t *)encoded,
-				    escaped ? 1 : g_unichar_to_utf8(character, encoded));
-	}
-}
-
 static void append_piece(struct python_code *code, const struct python_piece *piece)
 {
 	GByteArray *part = code->parts[piece->header.site];
 	size_t size = MIN(piece->size - piece->offset, PYTHON_PIECE_SIZE);
 	if (piece->header.site < PYTHON_LINES)
-		append_characters(part, piece->bytes, size,
-				  piece->header.flags & PYTHON_PIECE_WIDTH);
+		python_text_append(part, piece->bytes, size,
+				   piece->header.flags & PYTHON_PIECE_WIDTH);
 	else
 		g_byte_array_append(part, piece->bytes, size);
 }

@@ -182,8 +182,7 @@ bool python_selection_report(struct python_selection *selection, GError **error)
 		if (g_hash_table_contains(selection->matched, pattern))
 			continue;
 		g_autofree char *text = describe_unmatched(selection, pattern);
-		/* It may be spelt rightly and just not have been called, so the rest still counts.
-		 */
+		/* It may just not have been called, so the rest still counts. */
 		if (!g_hash_table_size(selection->traced) && !g_hash_table_size(selection->changes))
 			return fail(error, "%s", text);
 		catalog_note(selection->recording->catalog, 0, "%s", text);

@@ -5,9 +5,9 @@
 #include "record/frames.h"
 #include "record/python.h"
 #include "record/stacks_copies.h"
+#include "record/stacks_walk.h"
 
 #include <inttypes.h>
-#include "record/stacks_walk.h"
 
 struct stacks {
 	struct recording *recording;
@@ -35,8 +35,7 @@ struct stacks *stacks_create(struct recording *recording, GError **error)
 	stacks->copies = copies;
 	stacks->addresses = g_array_new(false, false, sizeof(uint64_t));
 	stacks->scheduler = catalog_string(recording->catalog, "__schedule");
-	/* Probes and context switches can ask for stacks far faster than copies of them could be
-	 * carried. */
+	/* Probes and context switches ask for stacks faster than copies could be carried. */
 	stacks->eager = options->stacks || options->memory || options->waits;
 	return stacks;
 }

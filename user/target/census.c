@@ -1,5 +1,6 @@
 #include "target/census.h"
 
+#include "base/order.h"
 #include "base/system.h"
 #include "target/thread_names.h"
 #include "target/tracer.h"
@@ -65,7 +66,7 @@ struct process *census_at(const struct census *census, uint32_t pid, uint64_t ti
 static int by_serial(const void *left, const void *right)
 {
 	const struct image *const *a = left, *const *b = right;
-	return ((*a)->serial > (*b)->serial) - ((*a)->serial < (*b)->serial);
+	return ORDER((*a)->serial, (*b)->serial);
 }
 
 GPtrArray *census_processes(const struct census *census)

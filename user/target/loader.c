@@ -2,7 +2,6 @@
 
 #include "target/image.h"
 
-#include <gelf.h>
 #include <link.h>
 
 /* The structure that a loader keeps for debuggers: glibc exports it, musl a pointer to it. */
@@ -44,10 +43,11 @@ static bool has_libraries(const struct image *image, const struct object *loader
 
 static bool has_interpreter(struct image *image)
 {
-	struct binary *binary = object_binary(image->executable, NULL);
-	GElf_Phdr segment;
-	for (int i = 0; binary && gelf_getphdr(binary_elf(binary), i, &segment); i++)
-		if (segment.p_type == PT_INTERP)
+	struct binary *binary = image->executable ? object_binary(image->executable, NULL) : NULL;
+	size_t count = 0;
+	for (const GElf_Phdr *segment = binary ? binary_segments(binary, &count) : NULL; count--;
+	     segment++)
+		if (segment->p_type == PT_INTERP)
 			return true;
 	return false;
 }
@@ -82,8 +82,7 @@ bool image_uses_ptrace(struct image *image)
 	size_t count;
 	const struct import *imports = binary_imports(binary, &count);
 	for (size_t sign = 0; sign < G_N_ELEMENTS(signs); sign++) {
-		uint64_t address, size;
-		if (binary_lookup(binary, signs[sign], &address, &size))
+		if (binary_lookup(binary, signs[sign], NULL, NULL))
 			return true;
 		for (size_t i = 0; i < count; i++)
 			if (!g_strcmp0(imports[i].name, signs[sign]))

@@ -8,11 +8,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #define VDSO "[vdso]"
 #define DELETED " (deleted)"
@@ -204,8 +202,7 @@ static bool has_inode(int place, uint64_t inode)
 /* Stacked file systems may number an inode in two ways, and then the path must do. */
 static bool has_path(int place, const char *path)
 {
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", place);
-	g_autofree char *actual = g_file_read_link(link, NULL);
+	g_autofree char *actual = g_file_read_link(fd_path(place).text, NULL);
 	return !g_strcmp0(actual, path);
 }
 
@@ -223,12 +220,7 @@ static int locate_by_address(const struct image *image, const struct region *reg
 
 static int locate_by_path(int root, const struct region *region)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_NO_SYMLINKS | (root < 0 ? 0 : RESOLVE_IN_ROOT),
-	};
-	AUTO_CLOSE int place = (int)syscall(SYS_openat2, root < 0 ? AT_FDCWD : root, region->path,
-					    &how, sizeof how);
+	AUTO_CLOSE int place = file_access_locate(root, region->path, false);
 	if (place < 0)
 		return -1;
 	if (has_inode(place, region->inode))
@@ -278,8 +270,7 @@ static struct file *open_file(struct objects *objects, const struct image *image
 	struct file *file = g_hash_table_lookup(objects->by_content, key);
 	if (file && file->fd >= 0)
 		return file;
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", place);
-	int fd = open(link, O_RDONLY | O_CLOEXEC);
+	int fd = open(fd_path(place).text, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return NULL;
 	if (!file) {

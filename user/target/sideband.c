@@ -1,5 +1,6 @@
 #include "target/sideband.h"
 
+#include "base/order.h"
 #include "base/system.h"
 
 #include <errno.h>
@@ -255,7 +256,7 @@ static void read_ring(struct sideband *sideband, struct perf_event_mmap_page *pa
 static int by_time(const void *left, const void *right)
 {
 	const struct news *a = left, *b = right;
-	return (a->time > b->time) - (a->time < b->time);
+	return ORDER(a->time, b->time);
 }
 
 const GArray *sideband_collect(struct sideband *sideband)

@@ -153,8 +153,7 @@ static void wake_for_notices(struct target *target)
 static void tell(struct target *target)
 {
 	for (size_t count = notices_count(target->notices); count; count--) {
-		/* The listener may be slow: waste none of its time on a process that has ended
-		 * since. */
+		/* The listener may be slow: spare it the processes that have ended since. */
 		census_catch_up(target->census, UINT64_MAX);
 		target->telling = true;
 		notices_tell_next(target->notices, &target->listener);

@@ -41,8 +41,7 @@ struct binary *object_binary(struct object *object, GError **error);
 /* Executable mappings only. */
 struct mapping {
 	uint64_t start, end, offset;
-	struct object
-		*object; /* NULL for anonymous memory: JIT code, the kernel's [uprobes] page */
+	struct object *object; /* NULL for anonymous memory, such as JIT code */
 };
 
 /* A process from its fork or exec to its next exec or its exit. */

@@ -69,15 +69,13 @@ static bool is_ignored(pid_t tid, int signal)
  */
 static void undo_interruption(pid_t tid, int signal)
 {
-	enum {
-		RESTART_UNLESS_HANDLED = 514
-	}; /* the kernel's ERESTARTNOHAND */
+	const long restart_unless_handled = 514; /* the kernel's ERESTARTNOHAND */
 	struct user_regs_struct registers = { 0 };
 	if (trace(PTRACE_GETREGS, tid, 0, (long)&registers) || (long)registers.rax != -EINTR ||
 	    (long)registers.orig_rax < 0 || registers.orig_rax == SYS_close ||
 	    !is_ignored(tid, signal))
 		return;
-	trace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), -RESTART_UNLESS_HANDLED);
+	trace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), -restart_unless_handled);
 }
 #else
 /* Here the call's result has replaced its first argument, so it cannot be made again. */
@@ -100,8 +98,7 @@ static bool is_main_thread(pid_t tid)
 
 static unsigned ask_at_exec(struct tracer *tracer, pid_t pid)
 {
-	/* A thread that took over its process's id obeys ptrace only once this stop is waited for.
-	 */
+	/* A thread that took its process's id obeys ptrace only once this stop is waited for. */
 	waitid(P_PID, pid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
 	return ask(tracer, STOP_EXEC, pid);
 }
