@@ -121,6 +121,7 @@ struct import {
 /* By slot. */
 const struct import *binary_imports(struct binary *binary, size_t *count);
 const struct import *binary_import_at(struct binary *binary, uint64_t slot); /* or NULL */
+bool binary_has_import(struct binary *binary, const char *name);
 /* The words of a range, as a process has them that maps the file at its own addresses; or NULL. */
 uint64_t *binary_relocated_words(struct binary *binary, struct code_range range);
 /* What a slot of the GOT that is no import points at, or 0. Rust calls its own functions so. */

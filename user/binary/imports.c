@@ -67,6 +67,14 @@ const struct import *binary_import_at(struct binary *binary, uint64_t slot)
 	return sorted_find(imports(binary), offsetof(struct import, slot), slot);
 }
 
+bool binary_has_import(struct binary *binary, const char *name)
+{
+	for (guint i = 0; i < imports(binary)->len; i++)
+		if (!g_strcmp0(g_array_index(binary->imports, struct import, i).name, name))
+			return true;
+	return false;
+}
+
 uint64_t *binary_relocated_words(struct binary *binary, struct code_range range)
 {
 	struct reader rest = elf_file_read_at(binary->file, range.address);

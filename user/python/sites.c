@@ -155,11 +155,8 @@ static bool add_function_entry(struct finder *finder, GArray *code, uint64_t add
 
 static bool eval_calls(struct interpreter *interpreter, const char *name, uint64_t address)
 {
-	size_t count;
-	const struct import *imports = binary_imports(interpreter->binary, &count);
-	for (size_t i = 0; i < count; i++)
-		if (!g_strcmp0(imports[i].name, name))
-			return true;
+	if (binary_has_import(interpreter->binary, name))
+		return true;
 	GArray *code = interpreter_eval_code(interpreter);
 	for (size_t i = 0; i < code->len; i++)
 		if (g_array_index(code, struct instruction, i).target == address)

@@ -3,9 +3,9 @@
 
 #include "base/system.h"
 #include "python/names.h"
-#include "record/programs.h"
 #include "record/python_calls.h"
 #include "record/python_memory.h"
+#include "record/shared_maps.h"
 
 #include <bpf/bpf.h>
 
@@ -13,16 +13,6 @@
 #define SAMPLED_CODES (1 << 15)
 #define TRACED_CODES (1 << 18)
 #define CHECKS_BEFORE_REFUSAL 8
-
-static int share_map(struct recording *recording, const char *name, size_t key_size,
-		     size_t value_size, uint32_t entries)
-{
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC);
-	int map = bpf_map_create(BPF_MAP_TYPE_HASH, NULL, key_size, value_size, entries, &options);
-	if (map >= 0)
-		programs_share(recording->programs, name, map);
-	return map;
-}
 
 static void build_destroy(void *self)
 {
@@ -45,11 +35,13 @@ struct python *python_create(struct recording *recording, GError **error)
 	python->stacks = python_stacks_create();
 	python->traced_natives = g_hash_table_new(NULL, NULL);
 	python->calls = python_calls_create(python);
-	python->runtimes_map = share_map(recording, "shared_python_processes", sizeof(uint32_t),
-					 sizeof(struct python_runtime), PYTHON_MAX_PROCESSES);
-	python->codes_map =
-		share_map(recording, "shared_python_codes", sizeof(uint64_t), sizeof(uint32_t),
-			  python_calls_requested(python->calls) ? TRACED_CODES : SAMPLED_CODES);
+	python->runtimes_map = shared_map_create(
+		recording->programs, "shared_python_processes", BPF_MAP_TYPE_HASH, sizeof(uint32_t),
+		sizeof(struct python_runtime), PYTHON_MAX_PROCESSES);
+	python->codes_map = shared_map_create(
+		recording->programs, "shared_python_codes", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+		sizeof(uint32_t),
+		python_calls_requested(python->calls) ? TRACED_CODES : SAMPLED_CODES);
 	if (python->runtimes_map >= 0 && python->codes_map >= 0)
 		return python;
 	fail_errno(error, "cannot create a BPF map");

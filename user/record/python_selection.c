@@ -3,6 +3,7 @@
 #include "base/near_names.h"
 #include "python/names.h"
 #include "record/pairing.h"
+#include "record/traced_rows.h"
 
 struct python_selection {
 	struct recording *recording;
@@ -82,12 +83,6 @@ static uint32_t roles_of(struct python_selection *selection, const struct python
 	return roles & ROLE_EXCLUDE ? roles & ~(ROLE_EXCLUDE | ROLE_TRACE) : roles;
 }
 
-static void remark(struct python_selection *selection, uint32_t function, enum remark_kind kind,
-		   const char *text)
-{
-	catalog_add_remark(selection->recording->catalog, (struct remark){ text, function, kind });
-}
-
 bool python_selection_wants(struct python_selection *selection, struct python_process *process,
 			    struct python_code *code)
 {
@@ -101,24 +96,10 @@ bool python_selection_wants(struct python_selection *selection, struct python_pr
 		return GPOINTER_TO_UINT(change) == PROBES_ADDED;
 	if (!roles || !g_hash_table_add(selection->traced, key))
 		return roles;
-	remark(selection, function, REMARK_TRACED, NULL);
-	if (alias)
-		remark(selection, function, REMARK_ALIAS, alias);
-	if (roles & ROLE_WITHIN)
-		remark(selection, function, REMARK_WITHIN, NULL);
-	if (roles & ROLE_LINES) {
-		remark(selection, function, REMARK_LINES, NULL);
+	traced_row_add(selection->recording->catalog, function, roles, alias, NULL);
+	if (roles & ROLE_LINES)
 		python_code_add_source(process, code);
-	}
 	return true;
-}
-
-static void announce(void *function, void *change, void *self)
-{
-	struct recording *recording = self;
-	recording_emit(recording, (struct event){ EVENT_PROBES, GPOINTER_TO_UINT(change),
-						  .time = recording->time,
-						  .probes = { GPOINTER_TO_UINT(function) } });
 }
 
 void python_selection_change(struct python_selection *selection, uint32_t function,
@@ -128,12 +109,12 @@ void python_selection_change(struct python_selection *selection, uint32_t functi
 	g_hash_table_insert(selection->changes, key, GUINT_TO_POINTER(change));
 	if (change == PROBES_ADDED) {
 		g_hash_table_add(selection->traced, key);
-		remark(selection, function, REMARK_TRACED, NULL);
+		traced_row_add(selection->recording->catalog, function, ROLE_TRACE, NULL, NULL);
 	} else {
 		g_hash_table_remove(selection->traced, key);
 		pairing_forget_function(selection->recording->pairing, function);
 	}
-	announce(key, GUINT_TO_POINTER(change), selection->recording);
+	traced_row_announce(selection->recording, function, change);
 }
 
 void python_selection_drop_all(struct python_selection *selection, enum probes_change change)
@@ -153,7 +134,8 @@ bool python_selection_is_empty(const struct python_selection *selection)
 static void announce_if_ended(void *function, void *change, void *recording)
 {
 	if (GPOINTER_TO_UINT(change) != PROBES_ADDED)
-		announce(function, change, recording);
+		traced_row_announce(recording, GPOINTER_TO_UINT(function),
+				    GPOINTER_TO_UINT(change));
 }
 
 void python_selection_begin_window(struct python_selection *selection)

@@ -3,6 +3,7 @@
 
 #include "record/frames.h"
 #include "record/python_memory.h"
+#include "record/stacks.h"
 
 struct waiting_stack {
 	GArray *frames; /* struct python_frame, innermost first */
@@ -28,15 +29,9 @@ GHashTable *python_stacks_create(void)
 	return g_hash_table_new_full(NULL, NULL, NULL, waiting_stack_destroy);
 }
 
-/* A sample can interrupt a probe that is writing the same thread's stack. */
-static void *key_of(uint32_t tid, uint32_t kind)
-{
-	return GUINT_TO_POINTER(tid * RECORD_KINDS + kind);
-}
-
 static struct waiting_stack *waiting_stack_of(struct python *python, uint32_t tid, uint32_t kind)
 {
-	void *key = key_of(tid, kind);
+	void *key = stack_key(tid, kind);
 	struct waiting_stack *stack = g_hash_table_lookup(python->stacks, key);
 	if (!stack) {
 		stack = g_new(struct waiting_stack, 1);
@@ -191,7 +186,7 @@ uint32_t python_splice(struct python *python, struct image *image, const struct 
 		       const uint64_t *addresses, size_t count, bool whole)
 {
 	struct frames *frames = python->recording->frames;
-	void *key = key_of(record->tid, record->kind);
+	void *key = stack_key(record->tid, record->kind);
 	struct waiting_stack *waiting = g_hash_table_lookup(python->stacks, key);
 	struct splice splice = { python_process_of(python, image), record };
 	if (waiting && splice.process) {

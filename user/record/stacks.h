@@ -13,6 +13,12 @@ void stacks_image_ended(struct stacks *stacks, struct image *image);
 /* Takes each RECORD_STACK_COPY. */
 void stacks_take_copy(struct stacks *stacks, const struct record *record, size_t size);
 
+/* Names a stack whose parts are on their way. A sample can interrupt a probe of the same thread. */
+static inline void *stack_key(uint32_t tid, uint32_t kind)
+{
+	return GUINT_TO_POINTER(tid * RECORD_KINDS + kind);
+}
+
 struct resolved_stack {
 	uint32_t stack;	    /* begins with CUT_STACK_NAME if it is not whole */
 	uint64_t goroutine; /* for pairing_track() */

@@ -1,13 +1,14 @@
 #include "record/stacks_copies.h"
 
 #include "base/system.h"
+#include "record/shared_maps.h"
+#include "record/stacks.h"
 #include "stack_records.h"
 
-#include <bpf/bpf.h>
 #include <sys/mman.h>
 
 struct stack_copies {
-	GHashTable *open; /* by thread and kind, as a sample can interrupt a probe's program */
+	GHashTable *open; /* by stack_key() */
 	uint64_t *unread; /* bytes, shared with BPF */
 	uint64_t swept;
 };
@@ -21,17 +22,12 @@ static void stack_copy_destroy(void *self)
 
 struct stack_copies *stack_copies_create(struct programs *programs, GError **error)
 {
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
-	AUTO_CLOSE int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "unread_copies", sizeof(uint32_t),
-					   sizeof(uint64_t), 1, &options);
 	uint64_t *unread =
-		fd < 0 ? MAP_FAILED
-		       : mmap(NULL, sizeof *unread, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (unread == MAP_FAILED) {
+		shared_memory_create(programs, "shared_unread_copies", sizeof *unread, 1);
+	if (!unread) {
 		fail_errno(error, "cannot create a BPF map for the unwinder");
 		return NULL;
 	}
-	programs_share(programs, "shared_unread_copies", fd);
 	struct stack_copies *copies = g_new0(struct stack_copies, 1);
 	copies->open = g_hash_table_new_full(NULL, NULL, NULL, stack_copy_destroy);
 	copies->unread = unread;
@@ -43,11 +39,6 @@ void stack_copies_destroy(struct stack_copies *copies)
 	munmap(copies->unread, sizeof *copies->unread);
 	g_hash_table_unref(copies->open);
 	g_free(copies);
-}
-
-static void *key_of(uint32_t tid, uint32_t kind)
-{
-	return GUINT_TO_POINTER(tid * RECORD_KINDS + kind);
 }
 
 static gboolean is_older(void *key, void *copy, void *time)
@@ -65,7 +56,7 @@ static void open_copy(struct stack_copies *copies, const struct stack_state_reco
 	}
 	struct stack_copy *copy = g_new(struct stack_copy, 1);
 	*copy = (struct stack_copy){ first->state, header->time, 0, g_byte_array_new() };
-	g_hash_table_insert(copies->open, key_of(header->tid, header->site), copy);
+	g_hash_table_insert(copies->open, stack_key(header->tid, header->site), copy);
 }
 
 /* A large frame may have pages that were never touched. Their filling is no valid address. */
@@ -89,7 +80,7 @@ void stack_copies_add(struct stack_copies *copies, const struct record *record)
 	__atomic_fetch_sub(copies->unread, STACK_PIECE, __ATOMIC_RELAXED);
 	const struct stack_bytes_record *piece = (const struct stack_bytes_record *)record;
 	struct stack_copy *copy =
-		g_hash_table_lookup(copies->open, key_of(record->tid, record->site));
+		g_hash_table_lookup(copies->open, stack_key(record->tid, record->site));
 	if (copy && copy->time == record->time)
 		append_piece(copy, piece);
 }
@@ -97,11 +88,11 @@ void stack_copies_add(struct stack_copies *copies, const struct record *record)
 const struct stack_copy *stack_copies_find(struct stack_copies *copies, const struct record *record)
 {
 	const struct stack_copy *copy =
-		g_hash_table_lookup(copies->open, key_of(record->tid, record->kind));
+		g_hash_table_lookup(copies->open, stack_key(record->tid, record->kind));
 	return copy && copy->time == record->time ? copy : NULL;
 }
 
 void stack_copies_drop(struct stack_copies *copies, const struct record *record)
 {
-	g_hash_table_remove(copies->open, key_of(record->tid, record->kind));
+	g_hash_table_remove(copies->open, stack_key(record->tid, record->kind));
 }

@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 #include "binary/unwind_table.h"
-#include "record/programs.h"
+#include "record/shared_maps.h"
 
 #include <bpf/bpf.h>
 
@@ -49,17 +49,6 @@ static void table_clear(void *self)
 	g_clear_pointer(&((struct table *)self)->rows, g_array_unref);
 }
 
-static int share_map(struct programs *programs, const char *name, enum bpf_map_type type,
-		     size_t value_size, uint32_t capacity)
-{
-	LIBBPF_OPTS(bpf_map_create_opts, options,
-		    .map_flags = type == BPF_MAP_TYPE_HASH ? BPF_F_NO_PREALLOC : 0);
-	int fd = bpf_map_create(type, name, sizeof(uint32_t), value_size, capacity, &options);
-	if (fd >= 0)
-		programs_share(programs, name, fd);
-	return fd;
-}
-
 struct stack_tables *stack_tables_create(struct programs *programs, GError **error)
 {
 	struct stack_tables *tables = g_new0(struct stack_tables, 1);
@@ -68,12 +57,15 @@ struct stack_tables *stack_tables_create(struct programs *programs, GError **err
 	g_array_set_clear_func(tables->tables, table_clear);
 	tables->publications = g_hash_table_new_full(NULL, NULL, NULL, publication_destroy);
 	tables->owners = g_hash_table_new(NULL, NULL);
-	tables->processes_fd = share_map(programs, "shared_unwind_processes", BPF_MAP_TYPE_HASH,
-					 sizeof(struct unwind_process), UNWIND_PROCESSES);
-	tables->nodes_fd = share_map(programs, "shared_unwind_nodes", BPF_MAP_TYPE_HASH,
-				     sizeof(struct unwind_node), UNWIND_NODES);
-	tables->rules_fd = share_map(programs, "shared_unwind_rules", BPF_MAP_TYPE_ARRAY,
-				     sizeof(struct unwind_rule), UNWIND_RULES);
+	tables->processes_fd = shared_map_create(programs, "shared_unwind_processes",
+						 BPF_MAP_TYPE_HASH, sizeof(uint32_t),
+						 sizeof(struct unwind_process), UNWIND_PROCESSES);
+	tables->nodes_fd =
+		shared_map_create(programs, "shared_unwind_nodes", BPF_MAP_TYPE_HASH,
+				  sizeof(uint32_t), sizeof(struct unwind_node), UNWIND_NODES);
+	tables->rules_fd =
+		shared_map_create(programs, "shared_unwind_rules", BPF_MAP_TYPE_ARRAY,
+				  sizeof(uint32_t), sizeof(struct unwind_rule), UNWIND_RULES);
 	if (tables->processes_fd >= 0 && tables->nodes_fd >= 0 && tables->rules_fd >= 0)
 		return tables;
 	fail_errno(error, "cannot create the maps for unwind tables");

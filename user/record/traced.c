@@ -2,6 +2,7 @@
 
 #include "record/frames.h"
 #include "record/pairing.h"
+#include "record/traced_rows.h"
 
 struct traced {
 	struct recording *recording;
@@ -40,19 +41,6 @@ void traced_destroy(struct traced *traced)
 	g_free(traced);
 }
 
-static void remark_on(struct catalog *catalog, uint32_t function, const struct function_plan *plan)
-{
-	catalog_add_remark(catalog, (struct remark){ NULL, function, REMARK_TRACED });
-	if (plan->alias)
-		catalog_add_remark(catalog, (struct remark){ plan->alias, function, REMARK_ALIAS });
-	if (plan->note)
-		catalog_add_remark(catalog, (struct remark){ plan->note, function, REMARK_NOTE });
-	if (plan->roles & ROLE_WITHIN)
-		catalog_add_remark(catalog, (struct remark){ NULL, function, REMARK_WITHIN });
-	if (plan->roles & ROLE_LINES)
-		catalog_add_remark(catalog, (struct remark){ NULL, function, REMARK_LINES });
-}
-
 static void put_on_budget(struct traced *traced, uint32_t function,
 			  const struct function_plan *plan)
 {
@@ -76,20 +64,12 @@ uint32_t traced_add(struct traced *traced, const struct function_plan *plan)
 	if (known)
 		return function;
 	g_hash_table_insert(traced->functions, (gpointer)plan, key);
-	remark_on(traced->recording->catalog, function, plan);
+	traced_row_add(traced->recording->catalog, function, plan->roles, plan->alias, plan->note);
 	if (plan->method != METHOD_NONE)
 		g_hash_table_add(traced->active, key);
 	if (traced->budget)
 		put_on_budget(traced, function, plan);
 	return function;
-}
-
-static void announce(gpointer function, gpointer change, gpointer data)
-{
-	struct recording *recording = data;
-	recording_emit(recording, (struct event){ EVENT_PROBES, GPOINTER_TO_UINT(change),
-						  .time = recording->time,
-						  .probes = { GPOINTER_TO_UINT(function) } });
 }
 
 void traced_change(struct traced *traced, uint32_t function, enum probes_change change)
@@ -108,7 +88,7 @@ void traced_change(struct traced *traced, uint32_t function, enum probes_change 
 		budget_cover(traced->budget, function,
 			     added && !g_hash_table_contains(traced->exempt, key));
 	call_hits_mute(traced->hits, function, !added);
-	announce(key, GUINT_TO_POINTER(change), traced->recording);
+	traced_row_announce(traced->recording, function, change);
 }
 
 bool traced_was_planned(const struct traced *traced, uint32_t function)
@@ -120,6 +100,11 @@ bool traced_was_planned(const struct traced *traced, uint32_t function)
 uint32_t traced_count(const struct traced *traced)
 {
 	return g_hash_table_size(traced->active);
+}
+
+static void announce(gpointer function, gpointer change, gpointer recording)
+{
+	traced_row_announce(recording, GPOINTER_TO_UINT(function), GPOINTER_TO_UINT(change));
 }
 
 void traced_begin_window(struct traced *traced)

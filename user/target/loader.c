@@ -77,16 +77,9 @@ bool image_uses_ptrace(struct image *image)
 	/* LeakSanitizer stops the threads with ptrace, by a raw system call. */
 	static const char *const signs[] = { "ptrace", "__asan_init", "__lsan_init" };
 	struct binary *binary = image->executable ? object_binary(image->executable, NULL) : NULL;
-	if (!binary)
-		return false;
-	size_t count;
-	const struct import *imports = binary_imports(binary, &count);
-	for (size_t sign = 0; sign < G_N_ELEMENTS(signs); sign++) {
-		if (binary_lookup(binary, signs[sign], NULL, NULL))
+	for (size_t i = 0; binary && i < G_N_ELEMENTS(signs); i++)
+		if (binary_lookup(binary, signs[i], NULL, NULL) ||
+		    binary_has_import(binary, signs[i]))
 			return true;
-		for (size_t i = 0; i < count; i++)
-			if (!g_strcmp0(imports[i].name, signs[sign]))
-				return true;
-	}
 	return false;
 }
