@@ -13,7 +13,8 @@ from harness import (BTPROF, EMULATED, PROGRAMS, Background, Recording, Table, b
 
 OUTPUTS = ("-F", 999, "-o", "out.folded", "-o", "out.csv")
 QUERY = f"""
-create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit {scaled(600000)})
+create table t as
+    with recursive n(i) as (select 1 union all select i + 1 from n limit {scaled(600000)})
     select i, hex(i * 7919 % 100003) as h from n;
 create index by_h on t(h);
 select count(distinct h), sum(i) from t where h like '%1%';
