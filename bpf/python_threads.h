@@ -12,10 +12,6 @@
 #define PYTHON_MAX_STACK_CHUNKS 16
 #define PF_FORKNOEXEC 0x40
 
-struct task_struct___python {
-	struct task_struct *real_parent;
-} KERNEL_TYPE;
-
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -42,7 +38,7 @@ static __always_inline struct python_runtime *python_current_runtime(struct shar
 	struct task_struct *leader = bpf_get_current_task_btf()->group_leader;
 	if (!(leader->flags & PF_FORKNOEXEC))
 		return NULL;
-	pid = task_ids(state, ((struct task_struct___python *)leader)->real_parent) >> 32;
+	pid = task_ids(state, leader->real_parent) >> 32;
 	return bpf_map_lookup_elem(&shared_python_processes, &pid);
 }
 

@@ -252,8 +252,7 @@ static __always_inline bool load_registers(struct task_struct *task, __u64 *regi
 /* Kernel threads have none, nor has a process late in its exit or in the middle of an exec. */
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
-	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && task->mm &&
-	       ((struct mm_struct___stack *)task->mm)->start_code;
+	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && task->mm && task->mm->start_code;
 }
 
 static __always_inline const struct unwind_process *process_tables(struct task_struct *task,
@@ -262,8 +261,7 @@ static __always_inline const struct unwind_process *process_tables(struct task_s
 	struct unwind_process *process = bpf_map_lookup_elem(&shared_unwind_processes, &pid);
 	if (!process)
 		return NULL;
-	__u64 identity =
-		((struct task_struct___stack *)task->group_leader)->start_time + task->self_exec_id;
+	__u64 identity = task->group_leader->start_time + task->self_exec_id;
 	if (!process->identity)
 		process->identity = identity;
 	return process->identity == identity ? process : NULL;

@@ -43,7 +43,7 @@ struct uprobes_state {
 } KERNEL_TYPE;
 
 struct mm_struct {
-	unsigned long start_stack;
+	unsigned long start_code, start_stack;
 	struct uprobes_state uprobes_state;
 } KERNEL_TYPE;
 
@@ -57,10 +57,10 @@ struct task_struct {
 	unsigned int ptrace;
 	int pid, tgid;
 	struct mm_struct *mm;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	unsigned long nvcsw, nivcsw;
-	__u64 self_exec_id;
+	__u64 start_time, self_exec_id;
 	sigset_t blocked;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct uprobe_task *utask;

@@ -3,14 +3,6 @@
 
 #include "vmlinux.h"
 
-struct mm_struct___stack {
-	unsigned long start_code;
-} KERNEL_TYPE;
-
-struct task_struct___stack {
-	__u64 start_time;
-} KERNEL_TYPE;
-
 #define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
 #define USER32_CS 0x23

@@ -15,6 +15,7 @@ static void check_sites(struct decoder *decoder, struct code code, const GArray 
 		g_assert(code_holds(code, site->address));
 		g_assert(decode(decoder, code_from(code, site->address), &instruction));
 		g_assert(instruction.probing != PROBING_NEVER);
+		g_assert(site->result_register < RESULT_REGISTER_LIMIT);
 		g_assert(site->kind != SITE_RETURN || (!site->frame_offset && !site->condition));
 	}
 }
@@ -36,7 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	patterns_add(patterns, "*", ROLE_TRACE | ROLE_HITS, NULL);
 	struct planner *planner =
 		planner_create(patterns, (struct planner_options){ .entry_at_start = size & 1,
-								   .no_uretprobes = size & 2 });
+								   .no_uretprobes = size & 2,
+								   .result_anywhere = size & 4 });
 	struct plan *plan = planner_plan(
 		planner, &(struct process_view){ &(struct loaded_object){ binary }, 1 });
 	struct decoder *decoder = decoder_create();
