@@ -4,23 +4,24 @@
 #include "records.h"
 #include "site_flags.h"
 
-/* The cookie's payload. Its low 24 bits come back as the record's site. */
+/* The cookie's payload. Its low 28 bits come back as the record's site. */
 #define CALL_PROBE_BITS 20
-#define CALL_GENERATION_BITS 4
+#define CALL_GENERATION_BITS 8
+#define CALL_GENERATIONS (1U << CALL_GENERATION_BITS)
 #define CALL_SITE_BITS (CALL_PROBE_BITS + CALL_GENERATION_BITS)
-#define CALL_IS_ENTRY (1ULL << 24)
-#define CALL_IS_EXIT (1ULL << 25)
-#define CALL_IS_RETURN (1ULL << 26)
-#define CALL_IN_GO (1ULL << 27)
-#define CALL_HOLDS (1ULL << 28)
-#define CALL_HOLDS_IF_DEEP (1ULL << 29)
-#define CALL_SWITCHES_STACK (1ULL << 30)
+#define CALL_IS_ENTRY (1ULL << 28)
+#define CALL_IS_EXIT (1ULL << 29)
+#define CALL_IS_RETURN (1ULL << 30)
+#define CALL_IN_GO (1ULL << 31)
+#define CALL_HOLDS (1ULL << 32)
+#define CALL_HOLDS_IF_DEEP (1ULL << 33)
+#define CALL_SWITCHES_STACK (1ULL << 34)
 /* The distance from sp to the frame, in words; the largest value means "further". */
-#define CALL_FRAME_SHIFT 31
+#define CALL_FRAME_SHIFT 35
 #define CALL_FRAME_FAR 4095
 
 #define CALL_PROBE_OF(site) ((site) & ((1U << CALL_PROBE_BITS) - 1))
-#define CALL_GENERATION_OF(site) (((site) >> CALL_PROBE_BITS) % (1U << CALL_GENERATION_BITS))
+#define CALL_GENERATION_OF(site) (((site) >> CALL_PROBE_BITS) % CALL_GENERATIONS)
 /*
  * In a record's site: the thread has stayed on this CPU since the ring's previous record, which
  * is its own, and takes over no other thread's calls. So other CPUs' records can wait.

@@ -21,7 +21,7 @@
 struct account {
 	uint64_t cost;
 	uint32_t function;
-	bool covered;
+	bool covered, charged;
 	bool leaving; /* it was over the budget, and its probes may not be out yet */
 };
 
@@ -97,6 +97,12 @@ void budget_charge(struct budget *budget, uint32_t function, uint32_t tid, uint3
 		budget->busiest = (struct busiest_thread){ tid, *thread };
 }
 
+bool budget_has_charged(const struct budget *budget, uint32_t function)
+{
+	return function < budget->accounts->len &&
+	       g_array_index(budget->accounts, struct account, function).charged;
+}
+
 static gint hottest_first(gconstpointer one, gconstpointer other)
 {
 	uint64_t first = ((const struct account *)one)->cost;
@@ -130,6 +136,7 @@ GArray *budget_review(struct budget *budget, uint64_t elapsed)
 		struct account *account = &g_array_index(budget->accounts, struct account, i);
 		if (account->cost)
 			g_array_append_val(spent, *account);
+		account->charged |= account->cost > 0;
 		account->cost = 0;
 	}
 	g_array_sort(spent, hottest_first);

@@ -21,6 +21,8 @@ void budget_cover(struct budget *budget, uint32_t function, bool covered);
 /* False while budget_charge() would do nothing. */
 bool budget_is_in_use(const struct budget *budget);
 void budget_charge(struct budget *budget, uint32_t function, uint32_t tid, uint32_t cost);
+/* Whether any review so far has found a cost for the function. */
+bool budget_has_charged(const struct budget *budget, uint32_t function);
 
 /*
  * Judges the charges since the last review, which was elapsed ns ago. Returns the functions

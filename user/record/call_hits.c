@@ -6,8 +6,6 @@
 #include "record/pairing.h"
 #include "record/stacks.h"
 
-#define GENERATIONS (1U << CALL_GENERATION_BITS)
-
 /* What one hit recorded ahead of its call record. */
 struct preamble {
 	uint64_t time;
@@ -97,10 +95,11 @@ static bool is_double(struct call_hits *hits, const struct record *record,
 	uint32_t *slot = id_map_slot(&hits->last_sites, record->tid), last_site = *slot;
 	*slot = record->site;
 	const struct probe *last = probe_table_get(hits->table, CALL_PROBE_OF(last_site));
-	uint32_t older_by =
-		(CALL_GENERATION_OF(last_site) - CALL_GENERATION_OF(record->site)) % GENERATIONS;
-	return last && older_by && older_by < GENERATIONS / 2 && last->binary == probe->binary &&
-	       last->address == probe->address && last->is_return == probe->is_return;
+	uint32_t older_by = (CALL_GENERATION_OF(last_site) - CALL_GENERATION_OF(record->site)) %
+			    CALL_GENERATIONS;
+	return last && older_by && older_by < CALL_GENERATIONS / 2 &&
+	       last->binary == probe->binary && last->address == probe->address &&
+	       last->is_return == probe->is_return;
 }
 
 static uint32_t call_site(struct call_hits *hits, const struct hit *hit, uint64_t return_address)

@@ -7,29 +7,43 @@
 /* Longer than the kernel takes to close a link. */
 #define CLOSING_TIME (60 * SECOND)
 
+/* A link is replaced at this age, so that of two generations the newer can always be told. */
+#define OLDEST (CALL_GENERATIONS / 4)
+
 struct link {
-	const struct probe_group *group;
+	struct probe_group group;
 	struct probe_set *set;
-	uint32_t generation; /* how many links it has replaced */
+	uint32_t generation;
+	bool stays;
 };
 
 struct call_links {
 	struct image *image;
-	GPtrArray *groups; /* keeps the links' groups */
 	GArray *links;
+	uint32_t generation; /* grows at each update that attaches a link */
 };
+
+enum need {
+	UNWANTED,
+	WANTED,
+	SERVED
+};
+
+static void link_clear(gpointer link)
+{
+	g_array_unref(((struct link *)link)->group.ids);
+}
 
 struct call_links *call_links_create(struct image *image)
 {
 	struct call_links *links = g_new(struct call_links, 1);
-	*links = (struct call_links){ image, g_ptr_array_new(),
-				      g_array_new(FALSE, FALSE, sizeof(struct link)) };
+	*links = (struct call_links){ image, g_array_new(FALSE, FALSE, sizeof(struct link)) };
+	g_array_set_clear_func(links->links, link_clear);
 	return links;
 }
 
 void call_links_destroy(struct call_links *links)
 {
-	g_ptr_array_unref(links->groups);
 	g_array_unref(links->links);
 	g_free(links);
 }
@@ -37,13 +51,13 @@ void call_links_destroy(struct call_links *links)
 static bool attach(struct link *link, struct image *image, const struct call_linker *linker,
 		   GError **error)
 {
-	const struct probe_group *group = link->group;
+	const struct probe_group *group = &link->group;
 	size_t count = group->ids->len;
 	const uint32_t *ids = (const uint32_t *)group->ids->data;
 	g_autofree uint64_t *offsets = g_new0(uint64_t, count);
 	g_autofree uint64_t *payloads = g_new(uint64_t, count);
 	g_autofree bool *refused = g_new0(bool, count);
-	uint64_t generation = link->generation % (1U << CALL_GENERATION_BITS);
+	uint64_t generation = link->generation % CALL_GENERATIONS;
 	for (size_t i = 0; i < count; i++) {
 		const struct probe *probe = probe_table_get(linker->table, ids[i]);
 		if (!binary_offset_of(group->binary, probe->address, &offsets[i]))
@@ -75,24 +89,73 @@ static bool attach(struct link *link, struct image *image, const struct call_lin
 	return link->set;
 }
 
-static struct link *find_link(const struct call_links *links, const struct probe_group *group)
+/* A link stays if every probe in it is still wanted. Returns whether all do. */
+static bool mark_staying(const struct call_links *links, uint8_t *needs)
 {
+	bool all = true;
 	for (guint i = 0; i < links->links->len; i++) {
 		struct link *link = &g_array_index(links->links, struct link, i);
-		if (link->group->binary == group->binary &&
-		    link->group->is_return == group->is_return)
-			return link;
+		const GArray *ids = link->group.ids;
+		link->stays = links->generation - link->generation < OLDEST;
+		for (guint j = 0; link->stays && j < ids->len; j++)
+			link->stays = needs[g_array_index(ids, uint32_t, j)] == WANTED;
+		for (guint j = 0; link->stays && j < ids->len; j++)
+			needs[g_array_index(ids, uint32_t, j)] = SERVED;
+		all &= link->stays;
 	}
-	return NULL;
+	return all;
+}
+
+static bool has_link_like(const struct call_links *links, const struct probe_group *group)
+{
+	for (guint i = 0; i < links->links->len; i++) {
+		const struct link *link = &g_array_index(links->links, struct link, i);
+		if (link->group.binary == group->binary &&
+		    link->group.is_return == group->is_return)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A probe comes out only with its whole link, and putting thousands back in stalls the target. So
+ * those that the budget may come for next are kept apart from those that have never fired.
+ */
+static bool attach_wanted(struct call_links *links, const struct call_linker *linker,
+			  const struct probe_group *group, const uint8_t *needs, bool fired,
+			  uint32_t generation, GError **error)
+{
+	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	for (guint i = 0; i < group->ids->len; i++) {
+		uint32_t id = g_array_index(group->ids, uint32_t, i);
+		uint32_t function = probe_table_get(linker->table, id)->function;
+		if (needs[id] == WANTED &&
+		    fired == (linker->budget && budget_has_charged(linker->budget, function)))
+			g_array_append_val(ids, id);
+	}
+	if (!ids->len)
+		return true;
+	struct link link = { { group->binary, group->is_return, ids }, NULL, generation, true };
+	if (!attach(&link, links->image, linker, error))
+		return false;
+	g_array_ref(ids);
+	g_array_append_val(links->links, link);
+	links->generation = generation;
+	return true;
 }
 
 static void detach_rest(const struct call_links *links, struct probes *probes)
 {
 	bool uretprobes_go = false;
-	for (guint i = 0; i < links->links->len; i++) {
+	for (guint i = 0; i < links->links->len;) {
 		const struct link *link = &g_array_index(links->links, struct link, i);
-		uretprobes_go |= link->set && link->group->is_return;
+		if (link->stays) {
+			i++;
+			continue;
+		}
+		uretprobes_go |= link->group.is_return;
 		probes_detach(probes, link->set);
+		g_array_remove_index(links->links, i);
 	}
 	/* They may have become unsafe, so a held process waits until they are out. */
 	if (uretprobes_go && links->image && links->image->held)
@@ -102,25 +165,22 @@ static void detach_rest(const struct call_links *links, struct probes *probes)
 bool call_links_update(struct call_links *links, const struct call_linker *linker,
 		       GPtrArray *groups, uint64_t *added, GError **error)
 {
-	g_autoptr(GArray) updated = g_array_new(FALSE, FALSE, sizeof(struct link));
+	g_autofree uint8_t *needs = g_malloc0(linker->table->probes->len);
 	for (guint i = 0; i < groups->len; i++) {
-		struct link link = { groups->pdata[i] }, *old = find_link(links, link.group);
-		if (old && old->set && probe_group_equal(old->group, link.group)) {
-			link.generation = old->generation;
-			link.set = g_steal_pointer(&old->set);
-		} else if (old) {
-			link.generation = old->generation + 1;
-			call_hits_expect_doubles(linker->hits, monotonic_now() + CLOSING_TIME);
-		}
-		*added += !old;
-		if (!link.set && !attach(&link, links->image, linker, error))
-			return false;
-		g_array_append_val(updated, link);
+		const struct probe_group *group = groups->pdata[i];
+		*added += !has_link_like(links, group);
+		for (guint j = 0; j < group->ids->len; j++)
+			needs[g_array_index(group->ids, uint32_t, j)] = WANTED;
 	}
+	if (!mark_staying(links, needs))
+		call_hits_expect_doubles(linker->hits, monotonic_now() + CLOSING_TIME);
+	uint32_t generation = links->generation + 1;
+	for (guint i = 0; i < groups->len; i++)
+		if (!attach_wanted(links, linker, groups->pdata[i], needs, true, generation,
+				   error) ||
+		    !attach_wanted(links, linker, groups->pdata[i], needs, false, generation,
+				   error))
+			return false;
 	detach_rest(links, linker->recording->probes);
-	g_ptr_array_unref(links->groups);
-	g_array_unref(links->links);
-	links->groups = g_ptr_array_ref(groups);
-	links->links = g_steal_pointer(&updated);
 	return true;
 }

@@ -10,7 +10,8 @@ struct call_linker {
 	const struct bpf_program *program;
 	const struct probe_table *table;
 	struct call_hits *hits;
-	GHashTable *objects; /* struct binary -> struct object */
+	const struct budget *budget; /* or NULL */
+	GHashTable *objects;	     /* struct binary -> struct object */
 };
 
 struct call_links;
@@ -21,8 +22,8 @@ struct call_links *call_links_create(struct image *image);
 void call_links_destroy(struct call_links *links);
 
 /*
- * Replaces only the links whose groups differ, and without a moment in which neither is in. Adds
- * to *added for each link on an object that had none.
+ * Replaces only the links that hold an unwanted probe, with no moment in which a wanted one is
+ * out. Adds to *added for each link on an object that had none.
  */
 bool call_links_update(struct call_links *links, const struct call_linker *linker,
 		       GPtrArray *groups, uint64_t *added, GError **error);

@@ -191,6 +191,7 @@ static bool link_sites(struct calls *calls, struct call_links *links, GArray *si
 		.program = calls->program,
 		.table = &calls->table,
 		.hits = calls->hits,
+		.budget = calls->budget,
 		.objects = call_planning_objects(calls->planning),
 	};
 	return groups && call_links_update(links, &linker, groups, added, error);

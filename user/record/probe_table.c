@@ -186,9 +186,3 @@ GPtrArray *probe_table_group(struct probe_table *table, GArray *wanted, new_prob
 	}
 	return g_steal_pointer(&groups);
 }
-
-bool probe_group_equal(const struct probe_group *one, const struct probe_group *other)
-{
-	return one->ids->len == other->ids->len &&
-	       !memcmp(one->ids->data, other->ids->data, one->ids->len * sizeof(uint32_t));
-}

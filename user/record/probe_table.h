@@ -23,7 +23,7 @@ struct probe {
 	struct action actions[]; /* in the order in which they happen */
 };
 
-/* The probes of one link. */
+/* Probes that can share a link. */
 struct probe_group {
 	struct binary *binary;
 	bool is_return;
@@ -57,5 +57,3 @@ typedef void new_probe_callback(void *context, uint32_t id, const struct wanted_
 /* Sorts wanted. Returns struct probe_group, or NULL if there would be too many probes. */
 GPtrArray *probe_table_group(struct probe_table *table, GArray *wanted, new_probe_callback *added,
 			     void *context, GError **error);
-
-bool probe_group_equal(const struct probe_group *one, const struct probe_group *other);

@@ -7,8 +7,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
-/* About twice as long as a close takes that does not have to wait. */
-#define CLOSE_TIME (4 * MILLISECOND)
+/* Longer than a close takes that does not have to wait. */
+#define CLOSE_TIME (10 * MILLISECOND)
 #define CLOSE_TIME_EACH_PROBE (MILLISECOND / 100)
 
 struct probe_set {
