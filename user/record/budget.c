@@ -73,6 +73,12 @@ void budget_cover(struct budget *budget, uint32_t function, bool covered)
 	budget->in_use |= covered;
 }
 
+bool budget_covers(const struct budget *budget, uint32_t function)
+{
+	return function < budget->accounts->len &&
+	       g_array_index(budget->accounts, struct account, function).covered;
+}
+
 bool budget_is_in_use(const struct budget *budget)
 {
 	return budget->in_use;

@@ -18,6 +18,7 @@ void budget_destroy(struct budget *budget);
 
 /* Whether the function's probes count against the budget and may be taken out. */
 void budget_cover(struct budget *budget, uint32_t function, bool covered);
+bool budget_covers(const struct budget *budget, uint32_t function);
 /* False while budget_charge() would do nothing. */
 bool budget_is_in_use(const struct budget *budget);
 void budget_charge(struct budget *budget, uint32_t function, uint32_t tid, uint32_t cost);

@@ -26,9 +26,10 @@ struct call_hits {
 	const struct probe_table *table;
 	struct budget *budget;
 	struct arguments *arguments;
-	GHashTable *preambles; /* tid -> struct preamble */
-	GArray *muted;	       /* bool, by function */
-	GHashTable *line_hits; /* location -> count */
+	GHashTable *preambles;	    /* tid -> struct preamble */
+	GArray *muted;		    /* bool, by function */
+	GHashTable *line_hits;	    /* location -> count */
+	struct id_map shared_costs; /* the id of a probe with sharers -> ns */
 	uint64_t doubles_until;
 	struct id_map last_sites; /* tid -> site, while doubles are expected */
 	struct call_site recent_sites[1024];
@@ -65,6 +66,7 @@ void call_hits_destroy(struct call_hits *hits)
 	g_hash_table_unref(hits->preambles);
 	g_array_unref(hits->muted);
 	g_hash_table_unref(hits->line_hits);
+	id_map_clear(&hits->shared_costs);
 	id_map_clear(&hits->last_sites);
 	g_free(hits);
 }
@@ -189,6 +191,29 @@ static void set_costs(struct hit *hit, const struct probe *probe, const struct p
 	}
 }
 
+static void charge_budget(struct call_hits *hits, const struct hit *hit, const struct probe *probe)
+{
+	uint32_t cost = hit->before + hit->after;
+	budget_charge(hits->budget, probe->function, hit->record->tid, cost);
+	if (!probe->sharer_count || !cost)
+		return;
+	uint32_t *sum = id_map_slot(&hits->shared_costs, CALL_PROBE_OF(hit->record->site));
+	*sum = MIN((uint64_t)*sum + cost, UINT32_MAX);
+}
+
+GArray *call_hits_costly_sharers(struct call_hits *hits, uint64_t least_cost)
+{
+	GArray *sharers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	for (uint32_t id = 1; hits->shared_costs.count && id < hits->table->probes->len; id++) {
+		const struct probe *probe = probe_table_get(hits->table, id);
+		if (id_map_get(&hits->shared_costs, id) > least_cost &&
+		    is_muted(hits, probe->function))
+			g_array_append_vals(sharers, probe_sharers(probe), probe->sharer_count);
+	}
+	id_map_clear(&hits->shared_costs);
+	return sharers;
+}
+
 static bool applies(const struct call_hits *hits, const struct action *action, uint8_t flags)
 {
 	return site_condition_holds(action->condition, flags) &&
@@ -276,8 +301,7 @@ __attribute__((flatten)) uint8_t call_hits_take(struct call_hits *hits, struct i
 		if (preamble->time)
 			hit.before += record->time - preamble->time;
 		if (budgeted)
-			budget_charge(hits->budget, probe->function, record->tid,
-				      hit.before + hit.after);
+			charge_budget(hits, &hit, probe);
 		take_hit(hits, &hit, probe, preamble);
 		flags |= record->flags;
 	}

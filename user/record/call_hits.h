@@ -24,5 +24,10 @@ uint8_t call_hits_take(struct call_hits *hits, struct image *image, const struct
 void call_hits_mute(struct call_hits *hits, uint32_t function, bool muted);
 /* A link and its replacement may both be attached until this time, and both report a hit. */
 void call_hits_expect_doubles(struct call_hits *hits, uint64_t until);
+/*
+ * The sharers (uint32_t) of each probe that is charged to a muted function, and has cost at least
+ * this many ns since the last call. While any of them is traced, that probe stays in.
+ */
+GArray *call_hits_costly_sharers(struct call_hits *hits, uint64_t least_cost);
 /* Emits the line hits counted since the last call. */
 void call_hits_emit_lines(struct call_hits *hits, uint64_t now);

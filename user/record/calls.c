@@ -15,6 +15,8 @@
 #include <bpf/bpf.h>
 
 #define BUDGET_PERIOD (100 * MILLISECOND)
+/* A shared probe that takes less of the budget than this is left to its other functions. */
+#define SLIGHT_PART 0.01
 
 struct process {
 	struct call_links *links;
@@ -256,17 +258,32 @@ static bool update_processes(struct calls *calls, bool all, GError **error)
 	return true;
 }
 
+/* Returns whether any of them was still being traced on the budget. */
+static bool take_out(struct calls *calls, const GArray *functions)
+{
+	bool any = false;
+	for (guint i = 0; i < functions->len; i++) {
+		uint32_t function = g_array_index(functions, uint32_t, i);
+		if (!budget_covers(calls->budget, function))
+			continue;
+		traced_change(calls->traced, function, PROBES_OVER_BUDGET);
+		any = true;
+	}
+	return any;
+}
+
 /* Returns whether any function broke the budget. */
 static bool review_budget(struct calls *calls)
 {
-	uint64_t now = calls->recording->time;
-	if (!calls->budget || now < calls->reviewed + BUDGET_PERIOD)
+	uint64_t elapsed = calls->recording->time - MIN(calls->reviewed, calls->recording->time);
+	if (!calls->budget || elapsed < BUDGET_PERIOD)
 		return false;
-	g_autoptr(GArray) over = budget_review(calls->budget, now - calls->reviewed);
-	calls->reviewed = now;
-	for (guint i = 0; i < over->len; i++)
-		traced_change(calls->traced, g_array_index(over, uint32_t, i), PROBES_OVER_BUDGET);
-	return over->len;
+	calls->reviewed += elapsed;
+	g_autoptr(GArray) over = budget_review(calls->budget, elapsed);
+	bool any = take_out(calls, over);
+	double slight = SLIGHT_PART * calls->recording->options->budget * (double)elapsed;
+	g_autoptr(GArray) sharers = call_hits_costly_sharers(calls->hits, (uint64_t)slight);
+	return take_out(calls, sharers) || any;
 }
 
 static void tick(void *self, uint64_t now)

@@ -7,9 +7,10 @@
 
 #define ORDER(one, other) (((one) > (other)) - ((one) < (other)))
 
-static size_t probe_size(size_t action_count)
+static size_t probe_size(size_t action_count, size_t sharer_count)
 {
-	return sizeof(struct probe) + action_count * sizeof(struct action);
+	return sizeof(struct probe) + action_count * sizeof(struct action) +
+	       sharer_count * sizeof(uint32_t);
 }
 
 static guint probe_hash(gconstpointer data)
@@ -20,9 +21,9 @@ static guint probe_hash(gconstpointer data)
 
 static gboolean probe_equal(gconstpointer one, gconstpointer other)
 {
-	uint32_t count = ((const struct probe *)one)->action_count;
-	return count == ((const struct probe *)other)->action_count &&
-	       !memcmp(one, other, probe_size(count));
+	const struct probe *probe = one;
+	return !memcmp(one, other, sizeof *probe) &&
+	       !memcmp(one, other, probe_size(probe->action_count, probe->sharer_count));
 }
 
 void probe_table_init(struct probe_table *table)
@@ -62,7 +63,8 @@ static gint compare_wanted(gconstpointer first, gconstpointer second)
 	int order = compare_traps(one->site, other->site);
 	order = order ? order : ORDER(turn[one->site->kind], turn[other->site->kind]);
 	order = order ? order : ORDER(one->site->condition, other->site->condition);
-	return order ? order : ORDER(one->subject, other->subject);
+	order = order ? order : ORDER(one->subject, other->subject);
+	return order ? order : ORDER(one->function, other->function);
 }
 
 static bool repeats_last_action(const struct probe *probe, const struct action *action)
@@ -122,7 +124,7 @@ static bool has_entry_at(const struct function_plan *plan, uint64_t address)
 static uint32_t intern(struct probe_table *table, const struct wanted_site *wanted, size_t count,
 		       new_probe_callback *added, void *context)
 {
-	g_autofree struct probe *probe = g_malloc0(probe_size(count));
+	g_autofree struct probe *probe = g_malloc0(probe_size(count, count));
 	probe->binary = wanted->site->binary;
 	probe->address = wanted->site->address;
 	probe->is_return = wanted->site->kind == SITE_RETURN;
@@ -130,6 +132,10 @@ static uint32_t intern(struct probe_table *table, const struct wanted_site *want
 	probe->armed_alone = probe->is_return && !has_entry_at(wanted->plan, probe->address);
 	for (size_t i = 0; i < count; i++)
 		add_action(probe, &wanted[i]);
+	uint32_t *sharers = (uint32_t *)probe_sharers(probe);
+	for (size_t i = 0; i < count; i++)
+		if (wanted[i].function && wanted[i].function != probe->function)
+			sharers[probe->sharer_count++] = wanted[i].function;
 	probe->payload |= frame_words(probe) << CALL_FRAME_SHIFT;
 
 	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->ids, probe));

@@ -19,9 +19,15 @@ struct probe {
 	uint32_t function; /* one of those that it serves, or 0 */
 	bool is_return, emulated;
 	bool armed_alone; /* a uretprobe whose arming trap no entry probe shares */
-	uint32_t action_count;
+	uint32_t action_count, sharer_count;
 	struct action actions[]; /* in the order in which they happen */
 };
+
+/* The functions that it serves besides .function, such as those that end by jumping to that. */
+static inline const uint32_t *probe_sharers(const struct probe *probe)
+{
+	return (const uint32_t *)&probe->actions[probe->action_count];
+}
 
 /* Probes that can share a link. */
 struct probe_group {
