@@ -1,9 +1,9 @@
 /* btprof list: what can be traced, and how it would be probed. */
+#include "base/order.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "export/names.h"
-#include "profile/order.h"
 #include "record/image_plan.h"
 
 #include <fcntl.h>

@@ -1,11 +1,11 @@
 /* The call graph in Graphviz's language, and pictures of it drawn by Graphviz. */
+#include "base/order.h"
 #include "base/owner.h"
 #include "base/system.h"
 #include "export/costs.h"
 #include "export/format.h"
 #include "export/graph.h"
 #include "export/report.h"
-#include "profile/order.h"
 
 #include <grp.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "export/places.h"
 
+#include "base/order.h"
 #include "profile/keyed.h"
-#include "profile/order.h"
 
 #include <string.h>
 

@@ -2,11 +2,11 @@
  * Python's pstats: one marshalled dict, from (file, line, name) to (primitive calls, calls, self
  * seconds, cumulative seconds, callers).
  */
+#include "base/order.h"
 #include "export/costs.h"
 #include "export/format.h"
 #include "export/graph.h"
 #include "export/report.h"
-#include "profile/order.h"
 
 /* Type codes of Python's marshal format. */
 enum {

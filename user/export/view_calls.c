@@ -1,6 +1,6 @@
 /* One function at a time: its callers and callees, and how long its calls took. */
+#include "base/order.h"
 #include "export/views.h"
-#include "profile/order.h"
 
 #define EDGE_ROWS 10
 #define BAR_WIDTH 40

@@ -1,8 +1,8 @@
 /* The sections of a text report, in their order. */
+#include "base/order.h"
 #include "export/format.h"
 #include "export/report.h"
 #include "export/views.h"
-#include "profile/order.h"
 #include "profile/threads.h"
 
 #define THREADS 20

@@ -1,7 +1,7 @@
 /* The call tree, cut to its heaviest paths. */
+#include "base/order.h"
 #include "export/places.h"
 #include "export/views.h"
-#include "profile/order.h"
 
 #define TREE_ROWS 100
 #define LEAST_UNTRACED_SHARE 0.01

@@ -1,6 +1,6 @@
 #include "profile/columns.h"
 
-#include "profile/order.h"
+#include "base/order.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "profile/comparison.h"
 
-#include "profile/order.h"
+#include "base/order.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Turns a collector's tallies into trees, rows, edges and lines. */
+#include "base/order.h"
 #include "profile/builder.h"
-#include "profile/order.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "profile/series.h"
 
-#include "profile/order.h"
+#include "base/order.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
  */
 #include "profile/slow.h"
 
-#include "profile/order.h"
+#include "base/order.h"
 
 #define LOG_EVENTS 2048
 #define LONG_CALLS 32 /* how many of a track's calls can outlast its log */

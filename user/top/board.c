@@ -1,8 +1,8 @@
 #include "top/board.h"
 
+#include "base/order.h"
 #include "base/system.h"
 #include "export/views.h"
-#include "profile/order.h"
 
 #include <math.h>
 #include <string.h>
