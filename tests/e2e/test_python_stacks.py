@@ -72,7 +72,7 @@ def test_forked_workers_have_python_frames_from_their_start():
 @on("3.9", "3.13")
 def test_waiting_for_a_lock_is_under_its_line(python):
     report = btprof("--waits", "--", python, APP, "contend").stdout
-    assert re.search(rf"on a lock\n(    .*\n)*    app.take  app.py:{line_of('# waits here')}\n",
+    assert re.search(rf"on a lock.*\n(    .*\n)*    app.take  app.py:{line_of('# waits here')}\n",
                      report), report
 
 
