@@ -1,5 +1,9 @@
 // Rust's calling convention is unspecified, so only DWARF locations tell where a parameter is.
-use std::hint::black_box;
+
+// Debian 12's rustc has no std::hint::black_box.
+fn black_box<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 #[inline(never)]
 fn lookup(key: &str, limit: i32) {

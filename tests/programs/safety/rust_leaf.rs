@@ -4,7 +4,11 @@
 // expect: rust_leaf::leaf calls 10
 // timed: rust_leaf::checked 10, rust_leaf::nap 10
 // method: rust_leaf::leaf uretprobe, rust_leaf::checked exits
-use std::hint::black_box;
+
+// Debian 12's rustc has no std::hint::black_box.
+fn black_box<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 #[inline(never)]
 fn leaf(n: u64) -> u64 {
