@@ -10,9 +10,9 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u32);
-} cgroup SEC(".maps");
+} shared_cgroup SEC(".maps");
 
 static __always_inline bool current_in_cgroup(void)
 {
-	return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+	return bpf_current_task_under_cgroup(&shared_cgroup, 0) == 1;
 }

@@ -3,6 +3,8 @@
 #include "cgroup.h"
 #include "stack.h"
 
+const volatile bool beside_probes;
+
 SEC("perf_event")
 int take_sample(void *context)
 {
@@ -16,8 +18,9 @@ int take_sample(void *context)
 		return 0;
 	/* A breakpoint in the code just before shows that a probe has only now ended. */
 	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	__u64 code[2];
-	bpf_probe_read_user(code, sizeof code, (void *)USER_PC(user) - sizeof code);
+	__u64 code[2] = { 0 };
+	if (beside_probes)
+		bpf_probe_read_user(code, sizeof code, (void *)USER_PC(user) - sizeof code);
 	stack_emit(context, state, ids, RECORD_SAMPLE, 0, code[0], code[1], STACK_IN_KERNEL);
 	return 0;
 }

@@ -1,6 +1,7 @@
 """btprof's own time and memory: starting, running for long, saving and replaying."""
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 from typing import Callable, Iterable
 
@@ -8,6 +9,9 @@ from calls import CORES, entries
 from figures import Report, Series, in_turn
 from processes import Process, Workload, build, run
 from tools import BTPROF, PEERS, bpftrace, peer, trace
+
+# Longer than the grace periods that follow the closing of a link.
+SETTLING = 0.3
 
 
 def many_functions(count: int) -> Path:
@@ -18,26 +22,37 @@ def many_functions(count: int) -> Path:
     return build("entries.c", f"many{count}", "many.s")
 
 
-def whole_run(tool: Process) -> Process:
+def whole_run(tool: Process, tracing: float) -> Process:
+    """Its .seconds leave out those for which it traced. The kernel is then left to settle."""
     with tool:
-        return tool.interrupt()
+        time.sleep(tracing)
+        tool.interrupt()
+    tool.seconds -= tracing
+    time.sleep(SETTLING)
+    return tool
 
 
 def start_up(report: Report) -> None:
     """Start, attach, detach and print, with sampling on"""
-    for count, rounds in ((1, 7), (5000, 5), (50_000, 2)):
+    for count, rounds in ((1, 7), (5000, 5), (50_000, 1)):
         file = many_functions(count)
         script = (f"uprobe:{file}:f_* {{ @start[tid] = nsecs; }} uretprobe:{file}:f_* "
                   "/@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start, tid); }")
         with Workload(file) as workload:
-            ours, theirs = zip(*((whole_run(trace(workload, "f_*")),
-                                  whole_run(bpftrace(workload, script))) for _ in range(rounds)))
+            ours, theirs, ours_at_once, theirs_at_once = zip(*(
+                [whole_run(start(), tracing) for tracing in (SETTLING, 0)
+                 for start in (partial(trace, workload, "f_*"), partial(bpftrace, workload, script))]
+                for _ in range(rounds)))
         seconds, their_seconds = (Series(tool.seconds for tool in runs) for runs in (ours, theirs))
         peak, their_peak = (Series(tool.peak_megabytes for tool in runs) for runs in (ours, theirs))
         title = f"{count:,} function{'s' if count > 1 else ''}"
         report.show(f"{title}: btprof", seconds, "s", at_most=0.25 if count == 5000 else None)
         report.show(f"{title}: time, btprof / bpftrace", seconds / their_seconds, "x",
                     at_most=0.5 if count <= 5000 else None)
+        at_once = Series(tool.seconds for tool in ours_at_once)
+        report.show(f"{title}, ended at once: btprof", at_once, "s")
+        report.show(f"{title}, ended at once: time, btprof / bpftrace",
+                    at_once / Series(tool.seconds for tool in theirs_at_once), "x")
         report.show(f"{title}: btprof's peak memory", peak, "MB")
         report.show(f"{title}: memory, btprof / bpftrace", peak / their_peak, "x",
                     at_most=0.5 if count == 1 else None)

@@ -4,11 +4,12 @@ import math
 import mmap
 import os
 import re
+import statistics
 import time
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Optional
 
 from calls import entries
 from figures import Report, Series, in_turn
@@ -18,6 +19,8 @@ from tools import (BTPROF, LIVE, PY_SPY, empty_probes, perf_record, py_spy, read
                    trace)
 
 Stacks = Counter[tuple[str, ...]]
+Tool = Callable[[Workload], Process]
+TURNS = 40
 PIDFD_GETFD = 438
 RING_BUFFER_TYPE = 27
 
@@ -76,32 +79,55 @@ def ring_bytes(btprof: Process) -> int:
     return sum(positions.values())
 
 
-def show_slowdown(report: Report, title: str, workload: Workload, peer_name: str,
-                  ours: Callable[[], Process], theirs: Callable[[], Process]) -> None:
-    def fastest() -> float:
-        return min(workload.work() for _ in range(5))
-
-    plain, under_ours, under_theirs = in_turn(7, fastest, lambda: ours().during(fastest),
-                                              lambda: theirs().during(fastest))
-    report.show(f"{title}: slowdown", (under_ours / plain - 1) * 100, "%", at_most=2)
-    report.show(f"{title}: time under btprof / under {peer_name}", under_ours / under_theirs, "x",
-                at_most=1)
-
-
 def keep_busy(workload: Workload, seconds: float) -> None:
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         workload.work()
 
 
+def times_beside_unwatched(start: Callable[[], Workload], *tools: Tool) -> list[Series]:
+    """Time under each tool over time under none.
+
+    The machine drifts by more than sampling costs. So copies of the workload, one under each tool,
+    take short turns; and since no two copies are quite as fast, each tool has each copy in a round.
+    """
+    def one_seating(seated: list[Workload]) -> list[float]:
+        with ExitStack() as running:
+            started = [running.enter_context(tool(copy)) for tool, copy in zip(tools, seated[1:])]
+            in_turn(TURNS // 8, *(copy.work for copy in seated))
+            plain, *watched = in_turn(TURNS, *(copy.work for copy in seated))
+            for tool in started:
+                tool.interrupt()
+        return [(times / plain).median for times in watched]
+
+    def one_round() -> list[float]:
+        seatings = [one_seating(copies[n:] + copies[:n]) for n in range(len(copies))]
+        return [statistics.geometric_mean(ratios) for ratios in zip(*seatings)]
+
+    with ExitStack() as stack:
+        copies = [stack.enter_context(start()) for _ in range(len(tools) + 1)]
+        return [Series(ratios) for ratios in zip(*(one_round() for _ in range(3)))]
+
+
+def show_slowdown(report: Report, title: str, start: Callable[[], Workload], peer_name: str,
+                  ours: Tool, theirs: Tool, floor: Optional[Tool] = None) -> None:
+    under_ours, under_theirs, *least = times_beside_unwatched(
+        start, ours, theirs, *([floor] if floor else []))
+    report.show(f"{title}: slowdown", (under_ours - 1) * 100, "%", at_most=2)
+    for series in least:
+        report.show(f"{title}: slowdown by the timer alone", (series - 1) * 100, "%")
+    report.show(f"{title}: slowdown under {peer_name}", (under_theirs - 1) * 100, "%")
+    report.show(f"{title}: slowdown less that under {peer_name}", (under_ours - under_theirs) * 100,
+                "%", at_most=0)
+
+
 def beside_perf(report: Report, title: str, workload: Workload) -> None:
-    with record(workload, "-F", 999, "-o", "ours.folded") as tool:
-        keep_busy(workload, 2)
+    # At once, since a server's profile changes from one second to the next.
+    with record(workload, "-F", 999, "-o", "ours.folded") as tool, perf_record(workload) as perf:
+        keep_busy(workload, 3)
         written = ring_bytes(tool)
         tool.interrupt()
-    with perf_record(workload) as tool:
-        keep_busy(workload, 2)
-        tool.interrupt()
+        perf.interrupt()
     ours, theirs = read_folded("ours.folded"), read_perf()
     report.show(f"{title}: whole stacks", whole_share(ours), "%", at_least=99)
     report.show(f"{title}: whole stacks, perf", whole_share(theirs), "%")
@@ -110,22 +136,24 @@ def beside_perf(report: Report, title: str, workload: Workload) -> None:
     report.show(f"{title}: bytes a sample, perf / btprof",
                 Path("perf.data").stat().st_size / theirs.total() / (written / ours.total()), "x",
                 at_least=20)
-    show_slowdown(report, title, workload, "perf", lambda: record(workload, "-F", 999),
-                  lambda: perf_record(workload))
 
 
 def stacks(report: Report) -> None:
     """Sampling at 999 Hz beside perf record --call-graph dwarf"""
+    database = build("database.c", "database", "-lsqlite3")
+    # With DWARF btprof would name inlined functions, which perf is told not to: it is too slow.
+    words = build("words.cc", "words", "-g0")
     starters: dict[str, Callable[[], Workload]] = {
-        "sqlite3": lambda: Workload(build("database.c", "database", "-lsqlite3"), count=20_000),
-        "redis": lambda: Redis(50_000),
+        "sqlite3": lambda: Workload(database, count=10_000),
+        "redis": lambda: Redis(16_000),
         "nginx": lambda: Nginx(1500),
-        # With DWARF btprof would name inlined functions, which perf is told not to: it is too slow.
-        "C++": lambda: Workload(build("words.cc", "words", "-g0"), count=100_000),
+        "C++": lambda: Workload(words, count=30_000),
     }
     for title, start in starters.items():
         with start() as workload:
             beside_perf(report, title, workload)
+        show_slowdown(report, title, start, "perf", lambda copy: record(copy, "-F", 999),
+                      perf_record, lambda copy: perf_record(copy, stacks=False))
 
 
 def show_first_sample(report: Report, title: str, target: Process, limit: float) -> None:
@@ -210,5 +238,5 @@ def python(report: Report) -> None:
         report.show("top shares against py-spy's, standard errors",
                     disagreement(in_python, read_folded("py-spy.folded"),
                                  lambda name: name.split(" (")[0].split(".")[-1]), at_most=3)
-        show_slowdown(report, "sampling", workload, "py-spy --native",
-                      lambda: record(workload, "-F", 499), lambda: py_spy(workload, "--native"))
+    show_slowdown(report, "sampling", lambda: interpreter("compare", 6), "py-spy --native",
+                  lambda copy: record(copy, "-F", 499), lambda copy: py_spy(copy, "--native"))

@@ -52,15 +52,17 @@ def empty_probes(target: Process, file: Path, symbol: str, *kinds: str) -> Proce
     return bpftrace(target, " ".join(f"{kind}:{file}:{symbol} {{}}" for kind in kinds))
 
 
-def perf_record(target: Process) -> Process:
-    Path("perf.data").unlink(missing_ok=True)
+def perf_record(target: Process, stacks: bool = True) -> Process:
+    data = Path("perf.data" if stacks else "ticks.data")
+    data.unlink(missing_ok=True)
     os.mkfifo("control")
     control = os.open("control", os.O_RDWR)
     os.write(control, b"enable\n")
     try:
-        return Process("perf", "record", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf",
-                       "-o", "perf.data", "--no-buildid", "--no-bpf-event", "-p", target.pid,
-                       "-D", -1, "--control", "fifo:control").wait_for("Events enabled")
+        return Process("perf", "record", "-e", "cpu-clock", "-F", 999, "-o", data,
+                       *(["--call-graph", "dwarf"] if stacks else []), "--no-buildid",
+                       "--no-bpf-event", "-p", target.pid, "-D", -1, "--control",
+                       "fifo:control").wait_for("Events enabled")
     finally:
         os.close(control)
         os.unlink("control")

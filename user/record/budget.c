@@ -1,6 +1,7 @@
 #include "record/budget.h"
 
 #include "base/id_map.h"
+#include "base/order.h"
 #include "target/procfs.h"
 
 #include <string.h>
@@ -111,9 +112,7 @@ bool budget_has_charged(const struct budget *budget, uint32_t function)
 
 static gint hottest_first(gconstpointer one, gconstpointer other)
 {
-	uint64_t first = ((const struct account *)one)->cost;
-	uint64_t second = ((const struct account *)other)->cost;
-	return (first < second) - (first > second);
+	return ORDER(((const struct account *)other)->cost, ((const struct account *)one)->cost);
 }
 
 /* On a crowded machine, probes take their share of the CPU time that a thread gets. */

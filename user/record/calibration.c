@@ -1,5 +1,6 @@
 #include "record/calibration.h"
 
+#include "base/order.h"
 #include "base/system.h"
 #include "call_records.h"
 #include "record/probes.h"
@@ -68,8 +69,7 @@ static struct probe_set *probe_own(struct recording *recording, const struct bpf
 
 static int compare_times(const void *one, const void *other)
 {
-	int64_t difference = *(const int64_t *)one - *(const int64_t *)other;
-	return (difference > 0) - (difference < 0);
+	return ORDER(*(const int64_t *)one, *(const int64_t *)other);
 }
 
 static int64_t median(int64_t *times)

@@ -84,10 +84,10 @@ static struct bpf_program *choose_program(struct calls_bpf *skeleton,
 static bool load(struct calls *calls, GError **error)
 {
 	struct recording *recording = calls->recording;
-	AUTO_CLOSE int cpu_rings = rings_add_cpu_rings(programs_rings(recording->programs), error);
-	if (cpu_rings < 0)
+	struct cpu_rings cpu_rings;
+	if (!cpu_rings_open(&cpu_rings, recording->programs, error))
 		return false;
-	programs_share(recording->programs, "shared_cpu_rings", cpu_rings);
+	rings_adopt(programs_rings(recording->programs), cpu_rings);
 	calls->skeleton = calls_bpf__open();
 	if (calls->skeleton)
 		calls->program = choose_program(calls->skeleton, recording->options);
@@ -144,14 +144,8 @@ static bool starts_programs(struct image *image)
 						"posix_spawnp",	    "system",	    "popen",
 						"syscall.forkExec", "syscall.Exec", NULL };
 	struct binary *binary = image->executable ? object_binary(image->executable, NULL) : NULL;
-	size_t count = 0;
-	const struct import *imports = binary ? binary_imports(binary, &count) : NULL;
-	for (size_t i = 0; i < count; i++)
-		if (imports[i].name && g_strv_contains(starters, imports[i].name))
-			return true;
-	uint64_t address, size;
 	for (const char *const *name = starters; binary && *name; name++)
-		if (binary_lookup(binary, *name, &address, &size))
+		if (binary_has_import(binary, *name) || binary_lookup(binary, *name, NULL, NULL))
 			return true;
 	return false;
 }

@@ -9,6 +9,7 @@ struct closers {
 	GThreadPool *threads;
 	GMutex lock;
 	GCond progress;
+	GQueue jobs;
 	uint64_t added, closed;
 };
 
@@ -18,11 +19,13 @@ struct job {
 	gint64 latest_start; /* as g_get_monotonic_time() */
 };
 
-static void close_link(gpointer data, gpointer context)
+static void close_next(gpointer data, gpointer unused)
 {
-	g_autofree struct job *job = data;
-	struct closers *closers = context;
+	struct closers *closers = data;
 	g_mutex_lock(&closers->lock);
+	g_autofree struct job *job = g_queue_pop_head(&closers->jobs);
+	if (!job)
+		return g_mutex_unlock(&closers->lock);
 	while (closers->closed < job->turn &&
 	       g_cond_wait_until(&closers->progress, &closers->lock, job->latest_start))
 		continue;
@@ -39,7 +42,7 @@ static void close_link(gpointer data, gpointer context)
 struct closers *closers_create(void)
 {
 	struct closers *closers = g_new0(struct closers, 1);
-	closers->threads = g_thread_pool_new(close_link, closers, MOST_THREADS, FALSE, NULL);
+	closers->threads = g_thread_pool_new(close_next, NULL, MOST_THREADS, FALSE, NULL);
 	g_mutex_init(&closers->lock);
 	g_cond_init(&closers->progress);
 	return closers;
@@ -47,7 +50,8 @@ struct closers *closers_create(void)
 
 void closers_destroy(struct closers *closers)
 {
-	g_thread_pool_free(closers->threads, FALSE, TRUE);
+	closers_wait(closers, 0);
+	g_thread_pool_free(closers->threads, TRUE, TRUE);
 	g_mutex_clear(&closers->lock);
 	g_cond_clear(&closers->progress);
 	g_free(closers);
@@ -57,7 +61,12 @@ void closers_add(struct closers *closers, int link, uint64_t patience)
 {
 	struct job job = { link, closers->added++,
 			   g_get_monotonic_time() + (gint64)(patience / 1000) };
-	g_thread_pool_push(closers->threads, g_memdup2(&job, sizeof job), NULL);
+	g_mutex_lock(&closers->lock);
+	g_queue_push_tail(&closers->jobs, g_memdup2(&job, sizeof job));
+	g_mutex_unlock(&closers->lock);
+	g_autoptr(GError) no_thread = NULL;
+	if (!g_thread_pool_push(closers->threads, closers, &no_thread))
+		close_next(closers, NULL);
 }
 
 void closers_wait(struct closers *closers, size_t left_open)

@@ -12,8 +12,9 @@ struct cpu_rings {
 	uint32_t count;
 };
 
-/* Returns the descriptor of their map, for the caller to close, or -1. */
-int cpu_rings_open(struct cpu_rings *rings, GError **error);
+struct programs;
+
+bool cpu_rings_open(struct cpu_rings *rings, struct programs *programs, GError **error);
 void cpu_rings_close(struct cpu_rings *rings);
 
 /* Moves all that the CPU's ring holds to the end of run. */

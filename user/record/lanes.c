@@ -1,5 +1,7 @@
 #include "record/lanes.h"
 
+#include "base/order.h"
+
 /* How far sp at a resume may lie from sp at the suspend. */
 #define SWITCH_SLACK 256
 
@@ -60,7 +62,7 @@ static void thread_destroy(gpointer data)
 
 static gint compare_addresses(gconstpointer one, gconstpointer other, gpointer unused)
 {
-	return (one > other) - (one < other);
+	return ORDER(one, other);
 }
 
 static void process_destroy(gpointer data)

@@ -120,7 +120,8 @@ static bool attach_perf_events(const struct link_request *request, const char *p
 
 bool links_attach(const struct link_request *request, GArray *fds)
 {
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", request->file);
+	struct fd_path file = fd_path(request->file);
+	const char *path = file.text;
 	if (!request->count)
 		return true;
 	if (!request->multi)

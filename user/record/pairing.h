@@ -12,8 +12,7 @@ struct hit {
 	const struct record *record;
 	uint64_t frame;	    /* sp at the function's first instruction; for Python, the present sp */
 	uint64_t goroutine; /* or 0 */
-	/* An interpreter's frame. Such calls share a native frame, and are paired by this instead.
-	 */
+	/* An interpreter's frame. Such calls share a native one, and are paired by this. */
 	uint64_t token;
 	uint32_t before, after; /* the probe's cost, in ns, on each side of its timestamp */
 	bool on_signal_stack;

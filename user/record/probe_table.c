@@ -1,11 +1,10 @@
 #include "record/probe_table.h"
 
 #include "base/id_map.h"
+#include "base/order.h"
 #include "call_records.h"
 
 #include <string.h>
-
-#define ORDER(one, other) (((one) > (other)) - ((one) < (other)))
 
 static size_t probe_size(size_t action_count, size_t sharer_count)
 {

@@ -5,6 +5,7 @@
 #include "record/links.h"
 #include "record/lockdown.h"
 #include "record/rings.h"
+#include "record/shared_maps.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -38,22 +39,13 @@ static void close_shared(gpointer fd)
 
 static bool create_state(struct programs *programs, GError **error)
 {
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
-	AUTO_CLOSE int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "btprof_state", sizeof(uint32_t),
-					   sizeof(struct shared_state), 1, &options);
-	if (fd < 0 && errno == EPERM)
+	programs->state =
+		shared_memory_create(programs, "shared_state", sizeof *programs->state, 1);
+	if (!programs->state && errno == EPERM)
 		return fail(error,
 			    "no privileges to load BPF programs: run btprof with sudo, or see "
 			    "btprof doctor");
-	if (fd < 0)
-		return fail_errno(error, "cannot create a BPF map (see btprof doctor)");
-	void *state =
-		mmap(NULL, sizeof *programs->state, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (state == MAP_FAILED)
-		return fail_errno(error, "cannot map a BPF map");
-	programs->state = state;
-	programs_share(programs, "shared_state", fd);
-	return true;
+	return programs->state || fail_errno(error, "cannot create a BPF map (see btprof doctor)");
 }
 
 static bool find_pid_namespace(struct programs *programs, GError **error)

@@ -8,8 +8,10 @@
 #include "record/probes.h"
 #include "record/python.h"
 #include "record/rings.h"
+#include "record/shared_maps.h"
 #include "record/stacks.h"
 
+#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -167,6 +169,19 @@ static bool watch(struct recorder *recorder, int fd, GError **error)
 	       fail_errno(error, "cannot wait for events");
 }
 
+/* For bpf/cgroup.h. */
+static bool share_cgroup(struct recording *recording, GError **error)
+{
+	int cgroup = target_cgroup_fd(recording->target);
+	if (cgroup < 0)
+		return true;
+	AUTO_CLOSE int map =
+		shared_map_create(recording->programs, "shared_cgroup", BPF_MAP_TYPE_CGROUP_ARRAY,
+				  sizeof(uint32_t), sizeof cgroup, 1);
+	return (map >= 0 && !bpf_map_update_elem(map, &(uint32_t){ 0 }, &cgroup, 0)) ||
+	       fail_errno(error, "cannot watch the cgroup");
+}
+
 static bool create_services(struct recorder *recorder, GError **error)
 {
 	struct recording *recording = &recorder->recording;
@@ -185,7 +200,7 @@ static bool create_services(struct recorder *recorder, GError **error)
 		return false;
 	if (options->frequency || options->stacks || options->waits || options->memory) {
 		recording->stacks = stacks_create(recording, error);
-		if (!recording->stacks)
+		if (!recording->stacks || !share_cgroup(recording, error))
 			return false;
 	}
 	return watch(recorder, rings_ready_fd(recorder->rings), error) &&

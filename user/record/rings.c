@@ -1,7 +1,6 @@
 #include "record/rings.h"
 
 #include "base/system.h"
-#include "record/cpu_rings.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -183,10 +182,10 @@ void rings_destroy(struct rings *rings)
 	g_free(rings);
 }
 
-int rings_add_cpu_rings(struct rings *rings, GError **error)
+void rings_adopt(struct rings *rings, struct cpu_rings cpu_rings)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
-	return cpu_rings_open(&rings->cpu_rings, error);
+	rings->cpu_rings = cpu_rings;
 }
 
 int rings_map_fd(const struct rings *rings)

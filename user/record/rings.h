@@ -4,16 +4,15 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "record/batch.h"
+#include "record/cpu_rings.h"
 
 struct rings;
 
 struct rings *rings_create(GError **error);
 void rings_destroy(struct rings *rings);
 
-/* Adds a ring of call records for each CPU. Returns their map, for the caller to close, or -1. */
-int rings_add_cpu_rings(struct rings *rings, GError **error);
+/* Empties these too from now on, and closes them in the end. */
+void rings_adopt(struct rings *rings, struct cpu_rings cpu_rings);
 
 int rings_map_fd(const struct rings *rings);
 uint32_t rings_count(const struct rings *rings);

@@ -6,7 +6,6 @@
 
 #include "samples.skel.h"
 
-#include <bpf/bpf.h>
 #include <linux/perf_event.h>
 
 struct samples {
@@ -29,16 +28,12 @@ static bool samples_create(struct recording *recording, void **self, GError **er
 		samples->detector = probe_detector_create(recording->catalog);
 	samples->skeleton = samples_bpf__open();
 	struct samples_bpf *skeleton = samples->skeleton;
-	int cgroup = target_cgroup_fd(recording->target);
-	if (skeleton)
-		skeleton->rodata->has_cgroup = cgroup >= 0;
-	if (!programs_load(recording->programs, skeleton ? skeleton->skeleton : NULL, "sampling",
-			   error))
-		return false;
-	if (cgroup >= 0 &&
-	    bpf_map_update_elem(bpf_map__fd(skeleton->maps.cgroup), &(uint32_t){ 0 }, &cgroup, 0))
-		return fail_errno(error, "cannot sample the cgroup");
-	return true;
+	if (skeleton) {
+		skeleton->rodata->has_cgroup = target_cgroup_fd(recording->target) >= 0;
+		skeleton->rodata->beside_probes = samples->detector;
+	}
+	return programs_load(recording->programs, skeleton ? skeleton->skeleton : NULL, "sampling",
+			     error);
 }
 
 static bool samples_start(void *self, GError **error)

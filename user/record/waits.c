@@ -39,13 +39,8 @@ static bool waits_create(struct recording *recording, void **self, GError **erro
 		skeleton->rodata->watch_all = recording->options->all_processes && cgroup < 0;
 		skeleton->rodata->has_cgroup = cgroup >= 0;
 	}
-	if (!programs_load(recording->programs, skeleton ? skeleton->skeleton : NULL, "--waits",
-			   error))
-		return false;
-	if (cgroup >= 0 &&
-	    bpf_map_update_elem(bpf_map__fd(skeleton->maps.cgroup), &(uint32_t){ 0 }, &cgroup, 0))
-		return fail_errno(error, "cannot watch the cgroup for --waits");
-	return true;
+	return programs_load(recording->programs, skeleton ? skeleton->skeleton : NULL, "--waits",
+			     error);
 }
 
 static bool waits_image_changed(void *self, struct image *image, GError **error)
