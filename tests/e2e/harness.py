@@ -17,6 +17,8 @@ PROGRAMS = ROOT / "tests" / "programs"
 BTPROF = Path(os.environ.get("BTPROF", ROOT / "build" / "btprof"))
 # In a guest, times and the shares of samples mean little.
 EMULATED = "BTPROF_TEST_GUEST" in os.environ
+# A fast rate of sampling, and few samples. A guest spends long on each tick, and misses many.
+RATE, ENOUGH = (199, 2) if EMULATED else (999, 20)
 # Guests are slower by this factor.
 PATIENCE = int(os.environ.get("BTPROF_TEST_PATIENCE", "1"))
 

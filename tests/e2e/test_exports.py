@@ -13,7 +13,8 @@ from xml.etree import ElementTree
 import pytest
 
 from folded import Folded
-from harness import BTPROF, PROGRAMS, Background, Recording, Table, btprof, run, wait_until
+from harness import (BTPROF, PROGRAMS, RATE, Background, Recording, Table, btprof, run,
+                     wait_until)
 from readers import (annotated, annotated_calls, browse, drawn_graph, metrics, pprof, pprof_top,
                      quietly, slices, trace_events)
 from services import free_port, listens
@@ -37,12 +38,12 @@ def line_of(text):
 
 @pytest.fixture(scope="module")
 def traced(build, tmp_path_factory):
-    return record(tmp_path_factory.mktemp("traced"), build("orders.c"), *TRACED, "-F", "2999")
+    return record(tmp_path_factory.mktemp("traced"), build("orders.c"), *TRACED, "-F", 3 * RATE)
 
 
 @pytest.fixture(scope="module")
 def sampled(build, tmp_path_factory):
-    return record(tmp_path_factory.mktemp("sampled"), build("orders.c"), "-F", "2999")
+    return record(tmp_path_factory.mktemp("sampled"), build("orders.c"), "-F", 3 * RATE)
 
 
 @pytest.fixture(scope="module")

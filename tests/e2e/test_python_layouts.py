@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, ROOT, Table, checked, compile_program, run
+from harness import BTPROF, RATE, ROOT, Table, checked, compile_program, run
 from pythons import APP, DEBIAN, conda, on_every_version
 
 DESCRIBE = """import dis, json, sysconfig
@@ -37,7 +37,7 @@ def test_table_agrees_with_headers(python, tmp_path):
 
 
 def assert_refused(python, cause, program="deep"):
-    done = run(BTPROF, "-F", 999, "-o", "out.csv", "--", python, APP, program)
+    done = run(BTPROF, "-F", RATE, "-o", "out.csv", "--", python, APP, program)
     assert done.returncode == 0 and cause in done.stderr
     names = [row["function"] for row in Table("out.csv").rows]
     assert "_PyEval_EvalFrameDefault" in names and "app.spin" not in names

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from folded import CUT, Folded
-from harness import Recording, Service, Table, btprof, checked, run, wait_until
+from harness import RATE, Recording, Service, Table, btprof, checked, run, wait_until
 from pythons import APP, DEBIAN, TOOLS, conda, line_of, on, on_every_version
 
 
 def sample(*command, options=()):
-    done = btprof("-F", 999, "-o", "out.folded", "--cost", "samples", *options, "--", *command)
+    done = btprof("-F", RATE, "-o", "out.folded", "--cost", "samples", *options, "--", *command)
     return Folded("out.folded"), done.stdout
 
 

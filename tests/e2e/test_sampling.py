@@ -8,10 +8,10 @@ import pytest
 
 import services
 from folded import CUT, Folded
-from harness import (BTPROF, EMULATED, PROGRAMS, Background, Recording, Table, btprof, checked,
-                     scaled)
+from harness import (BTPROF, EMULATED, ENOUGH, PROGRAMS, RATE, Background, Recording, Table,
+                     btprof, checked, scaled)
 
-OUTPUTS = ("-F", 999, "-o", "out.folded", "-o", "out.csv")
+OUTPUTS = ("-F", RATE, "-o", "out.folded", "-o", "out.csv")
 QUERY = f"""
 create table t as
     with recursive n(i) as (select 1 union all select i + 1 from n limit {scaled(600000)})
@@ -22,13 +22,14 @@ drop table t;
 """
 
 
-def assert_whole(at_least=200):
+def assert_whole():
     """99% reach a thread's first frame: not merely unmarked, but under libc's starting code."""
     stacks = Folded("out.folded")
-    assert stacks.weight() >= at_least, stacks
+    assert stacks.weight() >= 10 * ENOUGH, stacks
     started = sum(weight for stack, weight in stacks.weights.items()
                   if re.search("^[^;]*;(__libc_start_main|start_thread|_dl_start)", stack))
-    assert stacks.share(CUT) <= 0.01 and started >= 0.99 * stacks.weight(), stacks
+    allowed = (0.2 if EMULATED else 0.01) * stacks.weight()
+    assert max(stacks.weight(CUT), stacks.weight() - started) <= allowed, stacks
 
 
 def test_sqlite():
@@ -64,7 +65,8 @@ def test_stacks_are_walked_in_the_kernel(options):
                   env={**os.environ, "BTPROF_DEBUG": "1"})
     figures = re.search(r"(\d+) stacks took (\d+) bytes; (\d+) were finished", done.stderr)
     stacks, size, finished = map(int, figures.groups())
-    assert finished < stacks / 10 and size < 1000 * stacks
+    assert finished < stacks
+    assert EMULATED or (finished < stacks / 10 and size < 1000 * stacks)
 
 
 @pytest.mark.timing

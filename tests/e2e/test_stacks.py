@@ -6,13 +6,10 @@ from pathlib import Path
 import pytest
 
 from folded import CUT, Folded
-from harness import EMULATED, Table, btprof, checked, compile_program
+from harness import EMULATED, ENOUGH, RATE, Table, btprof, checked, compile_program
 
 FLAGS = ("-fomit-frame-pointer", "-fno-optimize-sibling-calls")
 PLAIN = ("main", "plain", "middle", "inlined", "spin")
-# An emulated machine spends longer on a tick than a fast rate leaves it.
-# On a busy host it also misses most ticks.
-RATE, ENOUGH = (199, 2) if EMULATED else (999, 20)
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ static size_t count_words(int seed)
 int main()
 {
 	size_t total = 0;
-	for (int seed = 0; std::clock() < CLOCKS_PER_SEC; seed++)
+	for (int seed = 0; !seed || std::clock() < CLOCKS_PER_SEC; seed++)
 		total += count_words(seed % 100);
 	return total == 0;
 }
