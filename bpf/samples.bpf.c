@@ -6,7 +6,7 @@
 const volatile bool beside_probes;
 
 SEC("perf_event")
-int take_sample(void *context)
+int take_sample(struct pt_regs *context)
 {
 	struct shared_state *state = live_state();
 	/* Where perf cannot select a cgroup, its events cover the whole machine. */
@@ -20,7 +20,10 @@ int take_sample(void *context)
 	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	__u64 code[2] = { 0 };
 	if (beside_probes)
-		bpf_probe_read_user(code, sizeof code, (void *)USER_PC(user) - sizeof code);
-	stack_emit(context, state, ids, RECORD_SAMPLE, 0, code[0], code[1], STACK_IN_KERNEL);
+		bpf_probe_read_user(code, sizeof code, (void *)REGS_PC(user) - sizeof code);
+	/* The context begins with the registers, and kernel addresses are negative. */
+	bool in_kernel = (long)REGS_PC(context) < 0;
+	stack_emit(context, state, ids, RECORD_SAMPLE, 0, code[0], code[1],
+		   in_kernel ? STACK_IN_KERNEL : STACK_PREEMPTED);
 	return 0;
 }

@@ -16,7 +16,7 @@ enum stack_origin {
 	STACK_AT_PROBE,	 /* a uprobe: the innermost frame is the probed function */
 	STACK_AT_RETURN, /* a uretprobe: the innermost frame is its caller */
 	STACK_IN_KERNEL, /* a perf event or tracepoint: kernel frames come too */
-	STACK_PREEMPTED, /* a tracepoint at which the kernel's frames would tell nothing */
+	STACK_PREEMPTED, /* one at which the kernel has no frames, or none that tell anything */
 };
 
 #ifdef STACK_PER_CPU

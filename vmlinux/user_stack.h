@@ -13,9 +13,9 @@
 #define TRAMPOLINE_PUSHES 24
 
 #ifdef BTPROF_ARCH_x86_64
-#define USER_PC(regs) ((regs)->ip)
+#define REGS_PC(regs) ((regs)->ip)
 #else
-#define USER_PC(regs) ((regs)->pc)
+#define REGS_PC(regs) ((regs)->pc)
 #endif
 
 enum {

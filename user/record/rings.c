@@ -5,12 +5,17 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #define RING_BYTES (4U << 20)
 #define MOST_RINGS 64
-#define PUMP_INTERVAL_MS 10
+#define SAMPLING_INTERVAL_MS 25
+#define TRACING_INTERVAL_MS 10
+#define BUSY_INTERVAL_MS 5
+#define BUSY_BYTES (128U << 10)
+#define BACKLOG_FULL (-1)
 #define LONGEST_HOLD_UP SECOND
 /* Past this the rings are left to overflow, which is counted, rather than memory to grow. */
 #define MOST_QUEUED_BYTES (256U << 20)
@@ -22,6 +27,7 @@ struct kernel_ring {
 
 struct rings {
 	int map_fd, ready_fd, stop_fd;
+	int alarms; /* an epoll set: readable once a program has asked for the reader */
 	uint32_t count;
 	struct kernel_ring kernel_rings[MOST_RINGS];
 	struct cpu_rings cpu_rings;
@@ -61,8 +67,8 @@ static bool copy_rings(struct rings *rings)
 	return true;
 }
 
-/* Returns whether there were any records. */
-static bool drain(struct rings *rings)
+/* Returns the new batch's size. */
+static size_t drain(struct rings *rings)
 {
 	uint64_t now = monotonic_now();
 	if (copy_rings(rings) || now - rings->until > LONGEST_HOLD_UP)
@@ -73,19 +79,30 @@ static bool drain(struct rings *rings)
 	g_queue_push_tail(&rings->batches, batch);
 	if (batch->unread)
 		eventfd_write(rings->ready_fd, 1);
-	return batch->unread;
+	return batch->size;
+}
+
+/* Each round takes a CPU from the target for a moment, so they are as rare as they can be. */
+static int pump_once(struct rings *rings)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
+	if (rings->queued_bytes >= MOST_QUEUED_BYTES)
+		return BACKLOG_FULL;
+	if (drain(rings) >= BUSY_BYTES)
+		return BUSY_INTERVAL_MS;
+	return rings->cpu_rings.count ? TRACING_INTERVAL_MS : SAMPLING_INTERVAL_MS;
 }
 
 static gpointer pump(gpointer data)
 {
 	struct rings *rings = data;
-	struct pollfd wakers[] = { { rings->stop_fd, POLLIN },
-				   { ring_buffer__epoll_fd(rings->reader), POLLIN } };
-	/* A ring polls as readable while it holds anything: listen only after an idle round. */
-	for (bool idle = true; !wakers[0].revents;) {
-		poll(wakers, idle ? 2 : 1, idle ? PUMP_INTERVAL_MS : PUMP_INTERVAL_MS / 2);
-		G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&rings->lock);
-		idle = rings->queued_bytes < MOST_QUEUED_BYTES && !drain(rings);
+	struct pollfd wakers[] = { { rings->stop_fd, POLLIN }, { rings->alarms, POLLIN } };
+	struct epoll_event rung[MOST_RINGS];
+	for (int interval = TRACING_INTERVAL_MS; !wakers[0].revents; interval = pump_once(rings)) {
+		if (interval == BACKLOG_FULL)
+			poll(wakers, 1, BUSY_INTERVAL_MS);
+		else if (poll(wakers, 2, interval) > 0)
+			epoll_wait(rings->alarms, rung, MOST_RINGS, 0);
 	}
 	return NULL;
 }
@@ -106,7 +123,10 @@ static bool add_ring(struct rings *rings, GError **error)
 	if (!ring->positions || !rings->reader ||
 	    (index > 0 && ring_buffer__add(rings->reader, fd, copy_record, run)))
 		return fail_errno(error, "cannot map a BPF ring buffer");
-	return true;
+	/* By edge, since a ring polls as readable while it holds anything. */
+	struct epoll_event alarm = { .events = EPOLLIN | EPOLLET };
+	return !epoll_ctl(rings->alarms, EPOLL_CTL_ADD, fd, &alarm) ||
+	       fail_errno(error, "cannot wait for a BPF ring buffer");
 }
 
 /* One update for all: each update of a map of maps waits for an RCU grace period. */
@@ -128,7 +148,7 @@ static bool publish(struct rings *rings, GError **error)
 
 static bool set_up(struct rings *rings, GError **error)
 {
-	if (rings->ready_fd < 0 || rings->stop_fd < 0)
+	if (rings->ready_fd < 0 || rings->stop_fd < 0 || rings->alarms < 0)
 		return fail_errno(error, "cannot create an event descriptor");
 	/* A power of two, with about two CPUs to each ring's lock. */
 	uint32_t wanted = 2;
@@ -150,6 +170,7 @@ struct rings *rings_create(GError **error)
 	rings->until = monotonic_now();
 	rings->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	rings->stop_fd = eventfd(0, EFD_CLOEXEC);
+	rings->alarms = epoll_create1(EPOLL_CLOEXEC);
 	g_mutex_init(&rings->lock);
 	if (set_up(rings, error))
 		return rings;
@@ -177,6 +198,7 @@ void rings_destroy(struct rings *rings)
 	close_fd(&rings->map_fd);
 	close_fd(&rings->ready_fd);
 	close_fd(&rings->stop_fd);
+	close_fd(&rings->alarms);
 	g_queue_clear_full(&rings->batches, (GDestroyNotify)batch_destroy);
 	g_mutex_clear(&rings->lock);
 	g_free(rings);
