@@ -1,4 +1,4 @@
-/* The fields of a task that several programs read. Others declare task_struct___NAME flavours. */
+/* The fields of a task that any program reads. A second flavour would cost libbpf a BTF scan. */
 #pragma once
 
 struct ns_common {

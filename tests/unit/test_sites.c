@@ -4,6 +4,8 @@
 
 #include "unit.h"
 
+#include <unistd.h>
+
 struct example {
 	const char *what, *code; /* in hexadecimal */
 	/* KIND@OFFSET, then +FRAME_OFFSET, ?CONDITION, =RESULT_REGISTER, and ! if it is stepped */
@@ -15,6 +17,13 @@ struct example {
 	{                                                                                          \
 		.no_uretprobes = true                                                              \
 	}
+
+/* A jump to the next instruction, which copies a register to sp. */
+#ifdef __x86_64__
+#define LOAD_STACK "eb00 4c89e4"
+#else
+#define LOAD_STACK "01000014 7f020091"
+#endif
 
 static const struct example examples[] = {
 #ifdef __x86_64__
@@ -138,12 +147,29 @@ static void a_plan_is_its_callers_to_change(void **state)
 	planner_destroy(planner);
 }
 
+/* Were each load of sp to look through the whole function, this would take many minutes. */
+static void a_huge_function_is_planned(void **state)
+{
+	g_autoptr(GString) code = g_string_new(NULL);
+	for (int i = 0; i < 300000; i++)
+		g_string_append(code, LOAD_STACK);
+	g_autoptr(Binary) binary = binary_of(code->str);
+	alarm(120);
+	g_autoptr(GArray) sites =
+		plan_sites_of(binary, CODE_ADDRESS, (struct planner_options){ 0 });
+	alarm(0);
+	g_autofree char *found = describe(sites);
+	assert_string_equal(found, "entry@0");
+}
+
 int main(void)
 {
-	struct CMUnitTest tests[1 + G_N_ELEMENTS(examples)] = { cmocka_unit_test(
-		a_plan_is_its_callers_to_change) };
+	struct CMUnitTest tests[2 + G_N_ELEMENTS(examples)] = {
+		cmocka_unit_test(a_plan_is_its_callers_to_change),
+		cmocka_unit_test(a_huge_function_is_planned),
+	};
 	for (size_t i = 0; i < G_N_ELEMENTS(examples); i++)
-		tests[1 + i] = (struct CMUnitTest){ examples[i].what, has_its_sites,
+		tests[2 + i] = (struct CMUnitTest){ examples[i].what, has_its_sites,
 						    .initial_state = (void *)&examples[i] };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

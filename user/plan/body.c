@@ -417,5 +417,6 @@ void body_destroy(struct body *body)
 {
 	g_array_unref(body->steps);
 	g_array_unref(body->parts);
+	id_map_clear(&body->habits.saved_at);
 	g_free(body);
 }

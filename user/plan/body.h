@@ -32,11 +32,20 @@ struct part {
 	uint32_t *steps; /* for each byte, the step that it belongs to */
 };
 
+/* What a function does with sp anywhere. frames.c finds out when it first needs to. */
+struct stack_habits {
+	bool known;
+	bool reserves_at_run_time;
+	uint32_t copied_to;	/* a mask of registers */
+	struct id_map saved_at; /* by base register and displacement */
+};
+
 struct body {
 	struct module *module;
 	uint64_t entry;
 	GArray *steps; /* step 1 is the entry */
 	GArray *parts;
+	struct stack_habits habits;
 	bool undecodable; /* control reaches bytes that are no instruction */
 	bool incomplete;  /* an indirect jump may lead to instructions that were not found */
 };

@@ -4,6 +4,7 @@
  * exactly from end to end, its branches land on instructions, and nothing refers to it as data.
  */
 #include "base/reader.h"
+#include "binary/sorted.h"
 #include "plan/walk.h"
 
 #define LONGEST_TABLE 65536
@@ -16,6 +17,7 @@ struct dispatch {
 	unsigned jumps, tables;
 	struct id_map seen_tables;
 	struct id_map boundaries; /* of the instructions in gaps that are code */
+	struct id_map swept;	  /* of those in .cold parts, decoded from the start */
 	struct id_map named;	  /* addresses that an operand in a gap names */
 	GArray *data;		  /* addresses inside the function that an operand names */
 	uint32_t examined_steps;
@@ -32,24 +34,28 @@ static uint64_t table_entry(struct code table, size_t width, size_t index)
 }
 
 /* Whether decoding the extent from its start arrives at address. */
-static bool lies_on_sweep(struct body *body, struct code code, uint64_t address)
+static bool lies_on_sweep(struct dispatch *dispatch, struct code code, uint64_t address)
 {
 	struct instruction instruction;
-	while (code.address < address && decode(body->module->decoder, code, &instruction))
+	while (!id_map_get(&dispatch->swept, code.address) &&
+	       decode(dispatch->body->module->decoder, code, &instruction)) {
+		*id_map_slot(&dispatch->swept, code.address) = true;
 		code = code_from(code, instruction_end(&instruction));
-	return code.address == address;
+	}
+	return id_map_get(&dispatch->swept, address);
 }
 
 /* A switch's unlikely cases lie in the .cold part, which nothing else need lead to. */
-static bool is_cold_case(struct body *body, uint64_t address)
+static bool is_cold_case(struct dispatch *dispatch, uint64_t address)
 {
+	struct body *body = dispatch->body;
 	struct extent extent;
 	if (!module_extent_at(body->module, address, &extent))
 		return false;
 	bool cold = extent.symbol ? extent.symbol->flags & SYMBOL_COLD
 				  : address < body->entry && (extent.code.address == address ||
 							      body_part_at(body, address));
-	return cold && lies_on_sweep(body, extent.code, address);
+	return cold && lies_on_sweep(dispatch, extent.code, address);
 }
 
 static bool is_in_entry_part(const struct body *body, uint64_t address)
@@ -142,10 +148,8 @@ static void examine_new_steps(struct dispatch *dispatch)
 
 static bool is_data(const struct dispatch *dispatch, uint64_t start, uint64_t end)
 {
-	for (size_t i = 0; i < dispatch->data->len; i++)
-		if (g_array_index(dispatch->data, uint64_t, i) - start < end - start)
-			return true;
-	return false;
+	return sorted_count_up_to(dispatch->data, 0, end - 1) >
+	       sorted_count_up_to(dispatch->data, 0, start - 1);
 }
 
 static bool lands_well(const struct body *body, const struct instruction *jump)
@@ -217,6 +221,7 @@ static bool has_unexplained_bytes(const struct body *body)
 static GArray *find_blocks(struct dispatch *dispatch, bool *doubtful)
 {
 	GArray *starts = g_array_new(false, false, sizeof(uint64_t));
+	sorted_sort(dispatch->data, 0);
 	for (struct code gap = { 0 }; next_gap(dispatch->body, &gap);) {
 		size_t before = starts->len;
 		if (is_data(dispatch, gap.address, gap.address + gap.size) ||
@@ -279,7 +284,7 @@ static void read_table(struct dispatch *dispatch, uint64_t address, struct stack
 		struct step *step = body_step(body, body_step_covering(body, entry));
 		if (step && step->instruction.address == entry)
 			step->flags |= STEP_ENTERED;
-		else if (!step && (is_proven(dispatch, entry) || is_cold_case(body, entry) ||
+		else if (!step && (is_proven(dispatch, entry) || is_cold_case(dispatch, entry) ||
 				   (inside && is_in_entry_part(body, entry))))
 			walk_from(dispatch->walk, entry, state);
 		else if (inside || !body_part_at(body, entry))
@@ -385,5 +390,6 @@ void walk_dispatches(struct walk *walk)
 		assume_entered(body);
 	id_map_clear(&dispatch.seen_tables);
 	id_map_clear(&dispatch.boundaries);
+	id_map_clear(&dispatch.swept);
 	id_map_clear(&dispatch.named);
 }

@@ -3,62 +3,55 @@
 
 #define MOST_COPIES 16
 
-static bool reserves_stack_at_run_time(const struct body *body)
-{
-	FOR_EACH_STEP(step, body) {
-		const struct instruction *instruction = &step->instruction;
-		if (instruction->operation != OPERATION_ADJUST)
-			continue;
-		const struct step *copy = body_last_writer(body, step, instruction->destination);
-		if (instruction->destination == STACK_POINTER ||
-		    (copy && copy->instruction.operation == OPERATION_COPY &&
-		     copy->instruction.base == STACK_POINTER))
-			return true;
-	}
-	return false;
-}
-
 static bool is_stack_register(const struct step *step, uint8_t number)
 {
 	return number == STACK_POINTER ||
 	       (number == FRAME_POINTER && step->before.fp != OFFSET_UNKNOWN);
 }
 
-static bool copies_stack_pointer_to(const struct body *body, uint8_t number)
+static bool holds_copy_of_sp(const struct body *body, const struct step *step, uint8_t number)
 {
-	FOR_EACH_STEP(step, body)
-		if (step->instruction.operation == OPERATION_COPY &&
-		    step->instruction.destination == number &&
-		    is_stack_register(step, step->instruction.base))
-			return true;
-	return false;
+	const struct step *copy = body_last_writer(body, step, number);
+	return number == STACK_POINTER || (copy && copy->instruction.operation == OPERATION_COPY &&
+					   copy->instruction.base == STACK_POINTER);
 }
 
 bool step_stores_stack_pointer(const struct body *body, const struct step *step)
 {
-	const struct instruction *store = &step->instruction;
-	if (store->operation != OPERATION_STORE)
-		return false;
-	const struct step *copy = body_last_writer(body, step, store->source);
-	return store->source == STACK_POINTER ||
-	       (copy && copy->instruction.operation == OPERATION_COPY &&
-		copy->instruction.base == STACK_POINTER);
+	return step->instruction.operation == OPERATION_STORE &&
+	       holds_copy_of_sp(body, step, step->instruction.source);
 }
 
-static bool saves_stack_pointer_at(const struct body *body, const struct instruction *load)
+static uint64_t place_of(const struct instruction *instruction)
 {
-	FOR_EACH_STEP(step, body)
-		if (step_stores_stack_pointer(body, step) && step->instruction.base == load->base &&
-		    step->instruction.displacement == load->displacement)
-			return true;
-	return false;
+	return id_pair(instruction->base, instruction->displacement);
+}
+
+static const struct stack_habits *habits_of(struct body *body)
+{
+	struct stack_habits *habits = &body->habits;
+	if (habits->known)
+		return habits;
+	habits->known = true;
+	FOR_EACH_STEP(step, body) {
+		const struct instruction *instruction = &step->instruction;
+		if (instruction->operation == OPERATION_ADJUST)
+			habits->reserves_at_run_time |=
+				holds_copy_of_sp(body, step, instruction->destination);
+		else if (instruction->operation == OPERATION_COPY && instruction->written &&
+			 is_stack_register(step, instruction->base))
+			habits->copied_to |= REGISTER_BIT(instruction->destination);
+		else if (step_stores_stack_pointer(body, step))
+			*id_map_slot(&habits->saved_at, place_of(instruction)) = true;
+	}
+	return habits;
 }
 
 /*
  * Compilers restore sp from a register or a slot of their own frame, after an array of variable
  * length or a stricter alignment. So the value is traced back as far as straight code allows.
  */
-static enum stack_load trace_load(const struct body *body, const struct step *step)
+static enum stack_load trace_load(struct body *body, const struct step *step)
 {
 	for (int i = 0; i < MOST_COPIES; i++) {
 		const struct instruction *instruction = &step->instruction;
@@ -68,8 +61,9 @@ static enum stack_load trace_load(const struct body *body, const struct step *st
 		bool popped =
 			instruction->stack_change > 0 && instruction->destination != STACK_POINTER;
 		if (popped || (operation == OPERATION_LOAD && is_stack_register(step, from)))
-			return reserves_stack_at_run_time(body) ||
-					       saves_stack_pointer_at(body, instruction)
+			return habits_of(body)->reserves_at_run_time ||
+					       id_map_get(&habits_of(body)->saved_at,
+							  place_of(instruction))
 				       ? STACK_LOAD_NONE
 				       : STACK_LOAD_FOREIGN;
 		if ((operation != OPERATION_COPY && operation != OPERATION_ADJUST) ||
@@ -79,9 +73,9 @@ static enum stack_load trace_load(const struct body *body, const struct step *st
 			return instruction->indexed ? STACK_LOAD_OUTWARD : STACK_LOAD_NONE;
 		step = body_last_writer(body, step, from);
 		if (!step)
-			return copies_stack_pointer_to(body, from) ||
+			return habits_of(body)->copied_to & REGISTER_BIT(from) ||
 					       (!(REGISTER_BIT(from) & ARGUMENT_REGISTERS) &&
-						reserves_stack_at_run_time(body))
+						habits_of(body)->reserves_at_run_time)
 				       ? STACK_LOAD_NONE
 				       : STACK_LOAD_FOREIGN;
 	}
@@ -96,7 +90,7 @@ static bool returns_at_once(const struct body *body, const struct step *step)
 	return false;
 }
 
-enum stack_load step_stack_load(const struct body *body, const struct step *step)
+enum stack_load step_stack_load(struct body *body, const struct step *step)
 {
 	if (!(step->instruction.written & REGISTER_BIT(STACK_POINTER)))
 		return STACK_LOAD_NONE;

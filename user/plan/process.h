@@ -56,5 +56,5 @@ const char *uretprobe_hazard(struct process *process, struct routine *routine, b
 /* Why nothing returns from this function in the usual way, or NULL. */
 const char *missing_return_address(const struct routine *routine);
 
-/* Appends the SITE_UNWOUND, SITE_SUSPEND and SITE_RESUME of the process. */
+/* Appends the SITE_UNWOUND, SITE_SUSPEND and SITE_RESUME of the process; some may repeat. */
 void find_stack_sites(struct process *process, GArray *sites);

@@ -77,8 +77,7 @@ static void add_call(struct routine *routine, const struct body *body, const str
 		routine->flags |= ROUTINE_CALLS_UNKNOWN;
 }
 
-static void summarize_step(struct routine *routine, const struct body *body,
-			   const struct step *step)
+static void summarize_step(struct routine *routine, struct body *body, const struct step *step)
 {
 	const struct instruction *instruction = &step->instruction;
 	if (step->flags & STEP_ESCAPES) {
@@ -149,7 +148,7 @@ static void find_loops(struct routine *routine, const struct body *body)
 	}
 }
 
-static void summarize(struct routine *routine, const struct body *body)
+static void summarize(struct routine *routine, struct body *body)
 {
 	routine->first_join = UINT64_MAX;
 	FOR_EACH_STEP(step, body)

@@ -84,7 +84,7 @@ enum stack_load {
 	STACK_LOAD_FOREIGN, /* from elsewhere: a longjmp or a switch of stacks */
 };
 
-enum stack_load step_stack_load(const struct body *body, const struct step *step);
+enum stack_load step_stack_load(struct body *body, const struct step *step);
 bool step_stores_stack_pointer(const struct body *body, const struct step *step);
 /* A mask of ROUTINE_USES_RETURN_ADDRESS and ROUTINE_WALKS_FRAMES. */
 uint32_t step_frame_use(const struct body *body, const struct step *step);

@@ -33,12 +33,6 @@ static void add_site(GArray *sites, const struct body *body, const struct step *
 	if (!step || !site_on(body, step, kind, &site))
 		return;
 	site.frame_offset = frame_offset;
-	for (size_t i = 0; i < sites->len; i++) {
-		const struct site *other = &g_array_index(sites, struct site, i);
-		if (other->binary == site.binary && other->address == site.address &&
-		    other->kind == kind)
-			return;
-	}
 	g_array_append_val(sites, site);
 }
 

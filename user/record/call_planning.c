@@ -3,6 +3,8 @@
 #include "call_records.h"
 #include "record/image_plan.h"
 
+#include <inttypes.h>
+
 /* The dynamic loader calls it before and after each change of its list of objects. */
 #define LOADER_HOOK "_dl_debug_state"
 
@@ -14,6 +16,7 @@ struct call_planning {
 	/* With -a, of all processes so far: */
 	GHashTable *everywhere; /* the set of struct function_plan */
 	GArray *stack_sites_everywhere;
+	GHashTable *stack_site_keys; /* the set of those */
 };
 
 static void add_planner(struct call_planning *planning, GPtrArray *patterns)
@@ -36,6 +39,7 @@ struct call_planning *call_planning_create(struct recording *recording, struct t
 		.planners = g_ptr_array_new_with_free_func((GDestroyNotify)planner_destroy),
 		.objects = g_hash_table_new(NULL, NULL),
 		.everywhere = g_hash_table_new(NULL, NULL),
+		.stack_site_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.stack_sites_everywhere = g_array_new(FALSE, FALSE, sizeof(struct site)),
 	};
 	add_planner(planning, recording->options->patterns);
@@ -50,6 +54,7 @@ void call_planning_destroy(struct call_planning *planning)
 	g_hash_table_unref(planning->objects);
 	g_hash_table_unref(planning->everywhere);
 	g_array_unref(planning->stack_sites_everywhere);
+	g_hash_table_unref(planning->stack_site_keys);
 	g_free(planning);
 }
 
@@ -125,27 +130,19 @@ static void add_loader_hooks(const GArray *objects, GArray *sites)
 	}
 }
 
-static bool has_site(const GArray *sites, const struct site *site)
-{
-	for (guint i = 0; i < sites->len; i++) {
-		const struct site *other = &g_array_index(sites, struct site, i);
-		if (other->binary == site->binary && other->address == site->address &&
-		    other->kind == site->kind)
-			return true;
-	}
-	return false;
-}
-
 /* Probes for every process stay in for the next one that maps the file, so plans only add up. */
 static void widen_to_everywhere(struct call_planning *planning, struct plan *plan)
 {
 	for (guint i = 0; i < plan->functions->len; i++)
 		g_hash_table_add(planning->everywhere, plan->functions->pdata[i]);
 	GArray *known = planning->stack_sites_everywhere;
-	for (guint i = 0; i < plan->stack_sites->len; i++)
-		if (!has_site(known, &g_array_index(plan->stack_sites, struct site, i)))
-			g_array_append_vals(known,
-					    &g_array_index(plan->stack_sites, struct site, i), 1);
+	for (guint i = 0; i < plan->stack_sites->len; i++) {
+		const struct site *site = &g_array_index(plan->stack_sites, struct site, i);
+		char *key = g_strdup_printf("%p %" PRIx64 " %u", (void *)site->binary,
+					    site->address, site->kind);
+		if (g_hash_table_add(planning->stack_site_keys, key))
+			g_array_append_vals(known, site, 1);
+	}
 
 	g_ptr_array_set_size(plan->functions, 0);
 	GHashTableIter each;
