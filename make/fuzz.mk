@@ -10,7 +10,7 @@ FUZZ_CFLAGS = $(SANITIZE) -fno-sanitize=pointer-overflow -fsanitize=fuzzer-no-li
 fuzz: $(FUZZERS:%=fuzz-%)
 
 fuzz-%:
-	$(MAKE_IN_PARALLEL) BUILD=$(BUILD)/fuzz CC='$(CLANG)' \
+	$(MAKE_IN_PARALLEL) BUILD=$(BUILD)/fuzz CC='$(CLANG)' LTO= \
 		CFLAGS='$(FUZZ_CFLAGS)' $(BUILD)/fuzz/tests/fuzz/fuzz_$*
 	@mkdir -p $(BUILD)/fuzz/$*/corpus
 	G_SLICE=always-malloc $(BUILD)/fuzz/tests/fuzz/fuzz_$* -max_total_time=$(FUZZ_SECONDS) \
