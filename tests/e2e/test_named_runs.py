@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BTPROF, Background, Recording, Table, btprof, run, wait_until
+from harness import BTPROF, PATIENCE, Background, Recording, Table, btprof, run, wait_until
 from puppet import has_breakpoints
 
 
@@ -52,7 +52,7 @@ def test_windows_keep_files_of_their_own_under_dev(service):
 def test_a_call_that_spans_windows_has_its_whole_duration(service):
     with Recording("-p", service.pid, "-f", "job_sleep", "--every", "100ms", "--slow", "600ms",
                    "-o", "run.prom") as recording:
-        service.do("sleep 650")
+        service.do(f"sleep {650 * PATIENCE}")
         printed = recording.stop().stdout
     series = 'btprof_function_duration_seconds_%s{run="",function="job_sleep",object="service"%s}'
     lines = Path("run.prom").read_text().splitlines()

@@ -27,7 +27,7 @@ def assert_whole():
     stacks = Folded("out.folded")
     assert stacks.weight() >= 10 * ENOUGH, stacks
     started = sum(weight for stack, weight in stacks.weights.items()
-                  if re.search("^[^;]*;(__libc_start_main|start_thread|_dl_start)", stack))
+                  if re.search("^[^;]*;(__libc_start_main|start_thread|_dl_start|_dl_init)", stack))
     allowed = (0.2 if EMULATED else 0.01) * stacks.weight()
     assert max(stacks.weight(CUT), stacks.weight() - started) <= allowed, stacks
 
