@@ -112,6 +112,11 @@ def captures(report: Report) -> None:
     long = [completed(BTPROF, "report", "large.btprof") for _ in range(3)]
     report.show("replay, million calls a second of CPU",
                 Series(10 * calls / replay.cpu_seconds / 1e6 for replay in long), at_least=10)
+    completed(BTPROF, "-f", "step_*", "-o", "wide.btprof", "--", build("wide.c", "wide", "-O0"),
+              2 * calls)
+    report.show("the same, with calls spread over 4,096 functions",
+                Series(2 * calls / completed(BTPROF, "report", "wide.btprof").cpu_seconds / 1e6
+                       for _ in range(3)), at_least=10)
     report.show("memory for ten times the calls: recording",
                 large.peak_megabytes / small.peak_megabytes, "x", at_most=1.05)
     report.show("memory for ten times the calls: report",
