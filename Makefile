@@ -1,5 +1,5 @@
 # Plain `make` builds build/btprof. The other targets are in make/.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)

@@ -11,13 +11,6 @@ enum openness {
 	OPEN
 };
 
-static void clear_function_remarks(void *element)
-{
-	struct function_remarks *remarks = element;
-	if (remarks->note)
-		g_string_free(remarks->note, TRUE);
-}
-
 static void free_lane(void *pointer)
 {
 	struct lane *lane = pointer;
@@ -47,7 +40,7 @@ struct collector *collector_create(const struct catalog *catalog, struct collect
 	*collector = (struct collector){
 		.catalog = catalog,
 		.options = options,
-		.remarks = options.whole ? options.whole->remarks : g_new0(struct remarks, 1),
+		.remarks = options.whole ? options.whole->remarks : remarks_create(),
 		.paths = keyed_of(struct path),
 		.functions = keyed_of(struct function_tally *),
 		.sites = keyed_of(struct site *),
@@ -59,11 +52,6 @@ struct collector *collector_create(const struct catalog *catalog, struct collect
 	g_array_set_clear_func(collector->functions.records, clear_function_tally);
 	g_array_set_clear_func(collector->sites.records, clear_site);
 	keyed_index(&collector->paths, 0);
-	if (!options.whole) {
-		GArray *functions = g_array_new(FALSE, TRUE, sizeof(struct function_remarks));
-		g_array_set_clear_func(functions, clear_function_remarks);
-		collector->remarks->functions = functions;
-	}
 	return collector;
 }
 
@@ -71,10 +59,8 @@ void collector_destroy(struct collector *collector)
 {
 	if (!collector)
 		return;
-	if (!collector->options.whole) {
-		g_array_unref(collector->remarks->functions);
-		g_free(collector->remarks);
-	}
+	if (!collector->options.whole)
+		remarks_destroy(collector->remarks);
 	keyed_clear(&collector->paths);
 	keyed_clear(&collector->functions);
 	keyed_clear(&collector->sites);
@@ -87,32 +73,6 @@ void collector_destroy(struct collector *collector)
 	g_free(collector->timeline.calls);
 	g_free(collector->resident.points);
 	g_free(collector);
-}
-
-static void read_remark(struct remarks *remarks, const struct remark *remark)
-{
-	if (remark->function >= remarks->functions->len)
-		g_array_set_size(remarks->functions, remark->function + 1);
-	struct function_remarks *about =
-		&g_array_index(remarks->functions, struct function_remarks, remark->function);
-	about->traced |= remark->kind == REMARK_TRACED;
-	about->lines |= remark->kind == REMARK_LINES;
-	about->within |= remark->kind == REMARK_WITHIN;
-	remarks->has_within |= about->within;
-	if (remark->kind == REMARK_ALIAS)
-		about->alias = remark->text;
-	if (remark->kind == REMARK_NOTE && about->note)
-		g_string_append_printf(about->note, "; %s", remark->text);
-	else if (remark->kind == REMARK_NOTE)
-		about->note = g_string_new(remark->text);
-}
-
-const struct function_remarks *remarks_about(const struct remarks *remarks, uint32_t function)
-{
-	static const struct function_remarks none;
-	if (function >= remarks->functions->len)
-		return &none;
-	return &g_array_index(remarks->functions, struct function_remarks, function);
 }
 
 bool collector_has_within(const struct collector *collector)
@@ -445,12 +405,11 @@ static void consume_rare(struct collector *collector, const struct event *event)
 	}
 }
 
+/* Flattened, so that the histogram takes no call either. */
 __attribute__((flatten)) void collector_consume(struct collector *collector,
 						const struct event *events, size_t count)
 {
-	struct remarks *remarks = collector->remarks;
-	for (; remarks->read < collector->catalog->remarks->len; remarks->read++)
-		read_remark(remarks, catalog_remark(collector->catalog, remarks->read));
+	remarks_catch_up(collector->remarks, collector->catalog);
 	for (const struct event *event = events; event < events + count; event++) {
 		collector->end = MAX(collector->end, event->time);
 		if (event->kind == EVENT_ENTER)

@@ -3,6 +3,7 @@
 
 #include "profile/collector.h"
 #include "profile/keyed.h"
+#include "profile/remarks.h"
 #include "profile/series.h"
 
 /* A chain of callers, and a node of the call tree to be. Path 0 is the root. */
@@ -69,18 +70,6 @@ struct heap {
 	uint64_t live, peak, peak_number;
 };
 
-struct function_remarks {
-	const char *alias;
-	GString *note;
-	bool traced, within, lines;
-};
-
-struct remarks {
-	GArray *functions; /* struct function_remarks, by id */
-	uint32_t read;
-	bool has_within;
-};
-
 struct collector {
 	const struct catalog *catalog;
 	struct collector_options options;
@@ -108,8 +97,6 @@ struct hit_tally {
 	uint32_t location;
 	uint64_t count;
 };
-
-const struct function_remarks *remarks_about(const struct remarks *remarks, uint32_t function);
 
 #define collector_path(collector, id) keyed_at(&(collector)->paths, struct path, id)
 /* How many of a whole stack's innermost frames were called, directly or not, by path's call. */
