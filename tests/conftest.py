@@ -21,8 +21,9 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     def is_ours(item):
-        return (not item.get_closest_marker("either_kernel")
-                or zlib.crc32(item.nodeid.encode()) % 2 + 1 == config.option.half)
+        marker = item.get_closest_marker("either_kernel")
+        by_name = zlib.crc32(item.nodeid.encode()) % 2 + 1
+        return not marker or marker.kwargs.get("half", by_name) == config.option.half
 
     if config.option.half:
         config.hook.pytest_deselected(items=[item for item in items if not is_ours(item)])

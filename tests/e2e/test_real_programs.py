@@ -54,6 +54,8 @@ def traced_calls_by_address(path, library, table):
     return addresses, counts
 
 
+# An emulated 6.1 takes minutes to remove thousands of probes.
+@pytest.mark.either_kernel(half=2)
 @pytest.mark.parametrize("command, library, text", [
     (["/usr/bin/sqlite3", ":memory:"], "libsqlite3", SQL),
     (APT, "libapt-pkg", ""),
