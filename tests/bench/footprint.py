@@ -39,9 +39,9 @@ def start_up(report: Report) -> None:
         script = (f"uprobe:{file}:f_* {{ @start[tid] = nsecs; }} uretprobe:{file}:f_* "
                   "/@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start, tid); }")
         with Workload(file) as workload:
+            starters = partial(trace, workload, "f_*"), partial(bpftrace, workload, script)
             ours, theirs, ours_at_once, theirs_at_once = zip(*(
-                [whole_run(start(), tracing) for tracing in (SETTLING, 0)
-                 for start in (partial(trace, workload, "f_*"), partial(bpftrace, workload, script))]
+                [whole_run(start(), tracing) for tracing in (SETTLING, 0) for start in starters]
                 for _ in range(rounds)))
         seconds, their_seconds = (Series(tool.seconds for tool in runs) for runs in (ours, theirs))
         peak, their_peak = (Series(tool.peak_megabytes for tool in runs) for runs in (ours, theirs))

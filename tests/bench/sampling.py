@@ -106,7 +106,8 @@ def times_beside_unwatched(start: Callable[[], Workload], *tools: Tool) -> list[
 
     with ExitStack() as stack:
         copies = [stack.enter_context(start()) for _ in range(len(tools) + 1)]
-        return [Series(ratios) for ratios in zip(*(one_round() for _ in range(3)))]
+        rounds = [one_round() for _ in range(3)]
+    return [Series(ratios) for ratios in zip(*rounds)]
 
 
 def show_slowdown(report: Report, title: str, start: Callable[[], Workload], peer_name: str,
