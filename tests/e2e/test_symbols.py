@@ -74,6 +74,7 @@ def test_namesakes_stay_apart_without_dwarf(build, strip):
     checked("objcopy", *strip, build("symbols.c", TWIN, "-g0"), "symbols")
     table = traced("./symbols", "twin,cloned")
     assert sorted(row["calls"] for row in table.named("twin")) == [3, 5]
+    assert all(re.fullmatch(r"symbols\w*\.c|0x\w+", row["file"]) for row in table.named("twin"))
     assert table["cloned"]["file"] == ""
 
 

@@ -383,6 +383,8 @@ const char *symbols_distinction(struct binary *binary, const struct symbol *prin
 		return NULL;
 	if (own->file && !shares_file_name)
 		return own->file;
-	return binary_keep(binary, g_strdup_printf("%s@0x%" PRIx64, own->file ? own->file : "",
-						   principal->address));
+	/* A spreadsheet would take a leading @ for a formula. */
+	if (!own->file)
+		return binary_keep(binary, g_strdup_printf("0x%" PRIx64, principal->address));
+	return binary_keep(binary, g_strdup_printf("%s@0x%" PRIx64, own->file, principal->address));
 }
