@@ -179,12 +179,17 @@ def test_command_does_not_run_if_its_function_is_missing():
     assert not os.path.exists("ran")
 
 
+def has_reaped_a_child(pid):
+    childrens_page_faults = Path(f"/proc/{pid}/stat").read_text().split()[10]
+    return childrens_page_faults != "0"
+
+
 def test_command_runs_on_after_btprof_is_killed(program):
     with Recording(*TRACE, "--", program) as recording:
         assert recording.read_line() == "0\n"
         command, = children_of(recording.pid)
         recording.send_line(f"storm {scaled(2000)}")
-        wait_until(lambda: children_of(command))
+        wait_until(lambda: has_reaped_a_child(command))
         recording.process.kill()
         assert recording.read_line() == "0\n"
         assert status_of(command, "TracerPid") == "0"

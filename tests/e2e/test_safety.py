@@ -40,6 +40,8 @@ def variants(source):
         if set(directives(source, "only")) <= {compiler, platform.machine()}:
             usual = (compiler, flags) in (("gcc", ""), ("gcc", f"-O2 {PROTECTIONS[1]}"))
             marks = [] if usual else [pytest.mark.either_kernel]
+            if source.stem == "everything":  # thousands of probes, too slow on Linux 6.1
+                marks.append(pytest.mark.either_kernel(half=2))
             if usual and source.stem in ON_ARM64:
                 marks.append(pytest.mark.arm64)
             yield pytest.param(source, compiler, flags, marks=marks,
