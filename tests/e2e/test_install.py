@@ -155,11 +155,26 @@ def test_doctor_names_the_fix_for_missing_privileges(public_btprof, wrapper, rem
     assert re.search(rf"^FAILED +privileges .*\n +fix: .*{remedy}", done.stdout, re.MULTILINE)
 
 
-def test_doctor_names_missing_btf():
-    done = run("unshare", "--mount", "sh", "-c",
-               'mount -t tmpfs tmpfs /sys/kernel/btf && exec "$0" doctor', BTPROF)
+def without(folder, *arguments):
+    return run("unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs "$0" && exec "$@"', folder,
+               BTPROF, *arguments)
+
+
+def test_missing_btf_is_named():
+    done = without("/sys/kernel/btf", "doctor")
     assert done.returncode == 1
     assert re.search(r"^FAILED +BTF .*\n +fix: .*CONFIG_DEBUG_INFO_BTF", done.stdout, re.MULTILINE)
+    done = without("/sys/kernel/btf", "--", "true")
+    assert done.returncode == 1 and "CONFIG_DEBUG_INFO_BTF" in done.stderr
+
+
+def test_missing_uprobes_stop_only_tracing(monkeypatch):
+    monkeypatch.setenv("BTPROF_NO_UPROBE_MULTI", "1")
+    sources = "/sys/bus/event_source/devices"
+    done = without(sources, "-f", "libc:getppid", "--", "true")
+    assert done.returncode == 1 and "CONFIG_UPROBE_EVENTS" in done.stderr
+    assert without(sources, "--waits", "-o", "out.csv", "--", "sleep", "0.2").returncode == 0
+    assert any(row["sleep_ns"] for row in Table("out.csv").rows)
 
 
 def test_three_capabilities_are_enough(public_btprof, service):

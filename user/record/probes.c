@@ -82,6 +82,9 @@ static bool open_links(struct probes *probes, struct probe_set *set, GError **er
 		return fail(error,
 			    "out of file descriptors for probes: raise `ulimit -n`, or trace "
 			    "fewer functions or processes");
+	if (errno == ENOENT)
+		return fail(error, "this kernel shows no uprobes, so only sampling can work: mount "
+				   "/sys, or boot a kernel with CONFIG_UPROBE_EVENTS=y");
 	return fail_errno(error, "cannot attach probes (see btprof doctor)");
 }
 

@@ -119,6 +119,10 @@ static bool fail_loading(const char *feature, GError **error)
 			    "sudo, or see btprof doctor",
 			    feature);
 	const char *cause = g_strerror(errno);
+	if (access("/sys/kernel/btf/vmlinux", R_OK))
+		return fail(error,
+			    "/sys/kernel/btf/vmlinux is missing: mount /sys, or boot a kernel "
+			    "with CONFIG_DEBUG_INFO_BTF=y");
 	if (lockdown_forbids_tracing())
 		return fail(error, "kernel lockdown forbids BPF to read kernel memory: boot with "
 				   "lockdown=integrity");
