@@ -31,7 +31,7 @@ struct budget {
 	uint32_t cpus;
 	cpu_wait_reader *read_cpu_wait;
 	GArray *accounts; /* by function */
-	bool in_use;
+	bool in_use, charged;
 	struct id_map thread_costs; /* tid -> ns */
 	uint64_t total, leaving; /* the cost of covered functions, and of those on their way out */
 	struct busiest_thread {
@@ -106,6 +106,8 @@ void budget_charge(struct budget *budget, uint32_t function, uint32_t tid, uint3
 
 bool budget_has_charged(const struct budget *budget, uint32_t function)
 {
+	if (!function)
+		return budget->charged;
 	return function < budget->accounts->len &&
 	       g_array_index(budget->accounts, struct account, function).charged;
 }
@@ -144,6 +146,7 @@ GArray *budget_review(struct budget *budget, uint64_t elapsed)
 		account->charged |= account->cost > 0;
 		account->cost = 0;
 	}
+	budget->charged |= spent->len > 0;
 	g_array_sort(spent, hottest_first);
 
 	if (budget->busiest.tid)

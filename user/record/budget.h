@@ -22,7 +22,7 @@ bool budget_covers(const struct budget *budget, uint32_t function);
 /* False while budget_charge() would do nothing. */
 bool budget_is_in_use(const struct budget *budget);
 void budget_charge(struct budget *budget, uint32_t function, uint32_t tid, uint32_t cost);
-/* Whether any review so far has found a cost for the function. */
+/* Whether any review so far has found a cost for the function; for 0, for any function. */
 bool budget_has_charged(const struct budget *budget, uint32_t function);
 
 /*

@@ -300,7 +300,7 @@ __attribute__((flatten)) uint8_t call_hits_take(struct call_hits *hits, struct i
 		set_costs(&hit, probe, &hits->recording->costs);
 		if (preamble->time)
 			hit.before += record->time - preamble->time;
-		if (budgeted)
+		if (budgeted && !probe->permanent)
 			charge_budget(hits, &hit, probe);
 		take_hit(hits, &hit, probe, preamble);
 		flags |= record->flags;

@@ -117,6 +117,18 @@ static bool has_link_like(const struct call_links *links, const struct probe_gro
 	return false;
 }
 
+/* Or serves one that has: a function's exits must not be attached long after its entry. */
+static bool may_have_fired(const struct call_linker *linker, uint32_t id)
+{
+	const struct probe *probe = probe_table_get(linker->table, id);
+	if (!linker->budget)
+		return false;
+	for (uint32_t i = 0; i < probe->sharer_count; i++)
+		if (budget_has_charged(linker->budget, probe_sharers(probe)[i]))
+			return true;
+	return budget_has_charged(linker->budget, probe->function);
+}
+
 /*
  * A probe comes out only with its whole link, and putting thousands back in stalls the target. So
  * those that the budget may come for next are kept apart from those that have never fired.
@@ -128,9 +140,7 @@ static bool attach_wanted(struct call_links *links, const struct call_linker *li
 	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	for (guint i = 0; i < group->ids->len; i++) {
 		uint32_t id = g_array_index(group->ids, uint32_t, i);
-		uint32_t function = probe_table_get(linker->table, id)->function;
-		if (needs[id] == WANTED &&
-		    fired == (linker->budget && budget_has_charged(linker->budget, function)))
+		if (needs[id] == WANTED && fired == may_have_fired(linker, id))
 			g_array_append_val(ids, id);
 	}
 	if (!ids->len)
@@ -142,6 +152,16 @@ static bool attach_wanted(struct call_links *links, const struct call_linker *li
 	g_array_append_val(links->links, link);
 	links->generation = generation;
 	return true;
+}
+
+/* Undoes an update. Part of a link that failed may still be closing, so its generation is spent. */
+static void keep_only_older(struct call_links *links, uint32_t generation)
+{
+	for (guint i = 0; i < links->links->len; i++) {
+		struct link *link = &g_array_index(links->links, struct link, i);
+		link->stays = link->generation != generation;
+	}
+	links->generation = generation;
 }
 
 static void detach_rest(const struct call_links *links, struct probes *probes)
@@ -175,12 +195,14 @@ bool call_links_update(struct call_links *links, const struct call_linker *linke
 	if (!mark_staying(links, needs))
 		call_hits_expect_doubles(linker->hits, monotonic_now() + CLOSING_TIME);
 	uint32_t generation = links->generation + 1;
-	for (guint i = 0; i < groups->len; i++)
-		if (!attach_wanted(links, linker, groups->pdata[i], needs, true, generation,
-				   error) ||
-		    !attach_wanted(links, linker, groups->pdata[i], needs, false, generation,
-				   error))
-			return false;
+	bool attached = true;
+	for (guint i = 0; attached && i < groups->len; i++)
+		attached = attach_wanted(links, linker, groups->pdata[i], needs, true, generation,
+					 error) &&
+			   attach_wanted(links, linker, groups->pdata[i], needs, false, generation,
+					 error);
+	if (!attached)
+		keep_only_older(links, generation);
 	detach_rest(links, linker->recording->probes);
-	return true;
+	return attached;
 }

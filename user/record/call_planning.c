@@ -108,7 +108,8 @@ static bool want_function(struct call_planning *planning, const struct function_
 	uint32_t function = traced_add(planning->traced, plan);
 	for (guint i = 0; function && i < plan->sites->len; i++) {
 		const struct site *site = &g_array_index(plan->sites, struct site, i);
-		struct wanted_site next = { site, plan, function, function };
+		struct wanted_site next = { site, plan, function, function,
+					    traced_is_exempt(planning->traced, function) };
 		if (site->kind == SITE_HIT)
 			next.subject = catalog_add_location(
 				planning->recording->catalog,

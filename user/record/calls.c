@@ -277,7 +277,9 @@ static bool review_budget(struct calls *calls)
 	bool any = take_out(calls, over);
 	double slight = SLIGHT_PART * calls->recording->options->budget * (double)elapsed;
 	g_autoptr(GArray) sharers = call_hits_costly_sharers(calls->hits, (uint64_t)slight);
-	return take_out(calls, sharers) || any;
+	if (any)
+		take_out(calls, sharers);
+	return any;
 }
 
 static void tick(void *self, uint64_t now)
@@ -344,6 +346,14 @@ static bool finish(void *self, GError **error)
 	return call_planning_check(((struct calls *)self)->planning, true, error);
 }
 
+/* A function whose probes are in only some processes must not seem traced. Returns false. */
+static bool give_up(struct calls *calls, uint32_t function)
+{
+	traced_change(calls->traced, function, PROBES_REMOVED);
+	update_processes(calls, true, NULL);
+	return false;
+}
+
 bool calls_set_traced(void *self, uint32_t function, bool traced, GError **error)
 {
 	struct calls *calls = self;
@@ -355,14 +365,14 @@ bool calls_set_traced(void *self, uint32_t function, bool traced, GError **error
 	if (!traced_was_planned(calls->traced, function)) {
 		call_planning_add_function(calls->planning, &named);
 		if (!update_processes(calls, true, error))
-			return false;
+			return give_up(calls, function);
 	}
 	if (!traced_was_planned(calls->traced, function))
 		return fail(error,
 			    "%s cannot be traced: it may be inlined everywhere, see btprof list",
 			    named.name);
 	traced_change(calls->traced, function, traced ? PROBES_ADDED : PROBES_REMOVED);
-	return update_processes(calls, true, error);
+	return update_processes(calls, true, error) || give_up(calls, function);
 }
 
 uint32_t calls_function_count(const void *self)

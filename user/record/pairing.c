@@ -367,6 +367,9 @@ uint32_t pairing_track(struct pairing *pairing, struct image *image, const struc
 	if (!lane || !lane->depth)
 		lane = thread->current;
 	drop_escaped(pairing, lane);
+	/* Time that is reported as a wait cannot be probe cost too. */
+	if (record->kind == RECORD_WAIT && lane->depth)
+		innermost(lane)->brevity = BREVITY_UNKNOWN;
 	advance(pairing, lane, record->time);
 	return lane->track;
 }

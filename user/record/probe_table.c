@@ -87,6 +87,7 @@ static void add_action(struct probe *probe, const struct wanted_site *wanted)
 		.count_only = wanted->plan && wanted->plan->method == METHOD_COUNT_ONLY,
 	};
 	probe->payload |= wanted->holds;
+	probe->permanent |= wanted->permanent;
 	if (!probe->function || site->kind == SITE_ENTRY)
 		probe->function = wanted->function;
 	if (wanted->holds == CALL_HOLDS || repeats_last_action(probe, &action))

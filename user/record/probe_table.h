@@ -18,6 +18,7 @@ struct probe {
 	uint64_t payload;  /* the cookie's flags */
 	uint32_t function; /* one of those that it serves, or 0 */
 	bool is_return, emulated;
+	bool permanent;	  /* it serves a function that the budget leaves alone */
 	bool armed_alone; /* a uretprobe whose arming trap no entry probe shares */
 	uint32_t action_count, sharer_count;
 	struct action actions[]; /* in the order in which they happen */
@@ -54,6 +55,7 @@ struct wanted_site {
 	const struct site *site;
 	const struct function_plan *plan; /* NULL for a site that belongs to no function */
 	uint32_t function, subject;
+	bool permanent;
 	uint64_t holds; /* CALL_HOLDS or CALL_HOLDS_IF_DEEP; with CALL_HOLDS there is no action */
 };
 

@@ -48,8 +48,7 @@ static void put_on_budget(struct traced *traced, uint32_t function,
 	if (plan->roles & ROLE_WITHIN ||
 	    (plan->named_in_full && !traced->recording->options->budget_given))
 		g_hash_table_add(traced->exempt, GUINT_TO_POINTER(function));
-	budget_cover(traced->budget, function,
-		     !g_hash_table_contains(traced->exempt, GUINT_TO_POINTER(function)));
+	budget_cover(traced->budget, function, !traced_is_exempt(traced, function));
 }
 
 uint32_t traced_add(struct traced *traced, const struct function_plan *plan)
@@ -86,7 +85,7 @@ void traced_change(struct traced *traced, uint32_t function, enum probes_change 
 	}
 	if (traced->budget)
 		budget_cover(traced->budget, function,
-			     added && !g_hash_table_contains(traced->exempt, key));
+			     added && !traced_is_exempt(traced, function));
 	call_hits_mute(traced->hits, function, !added);
 	traced_row_announce(traced->recording, function, change);
 }
@@ -95,6 +94,11 @@ bool traced_was_planned(const struct traced *traced, uint32_t function)
 {
 	return g_hash_table_contains(traced->active, GUINT_TO_POINTER(function)) ||
 	       g_hash_table_contains(traced->stopped, GUINT_TO_POINTER(function));
+}
+
+bool traced_is_exempt(const struct traced *traced, uint32_t function)
+{
+	return g_hash_table_contains(traced->exempt, GUINT_TO_POINTER(function));
 }
 
 uint32_t traced_count(const struct traced *traced)

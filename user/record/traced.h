@@ -15,6 +15,8 @@ uint32_t traced_add(struct traced *traced, const struct function_plan *plan);
 void traced_change(struct traced *traced, uint32_t function, enum probes_change change);
 /* Whether it has, or once had, probes. */
 bool traced_was_planned(const struct traced *traced, uint32_t function);
+/* Whether the budget leaves it alone. */
+bool traced_is_exempt(const struct traced *traced, uint32_t function);
 uint32_t traced_count(const struct traced *traced);
 
 /* Tells a new window of the functions whose tracing has ended. */

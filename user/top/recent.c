@@ -109,16 +109,8 @@ static void follow_call(struct recent *recent, const struct event *event)
 		g_hash_table_remove(recent->open_calls, track);
 }
 
-void recent_consume(struct recent *recent, const struct event *events, size_t count)
+static void keep_events(struct recent *recent, const struct event *events, size_t count)
 {
-	if (count && events->kind == EVENT_BEGIN) {
-		recent->latest = events->time;
-		begin_stretch(recent);
-		events++;
-		count--;
-	}
-	if (recent->bytes->len > MOST_BYTES)
-		begin_stretch(recent);
 	capture_writer_add(recent->writer, events, count);
 	for (const struct event *event = events; event < events + count; event++) {
 		recent->latest = MAX(recent->latest, event->time);
@@ -129,6 +121,35 @@ void recent_consume(struct recent *recent, const struct event *events, size_t co
 					    GUINT_TO_POINTER(event->probes.function),
 					    GUINT_TO_POINTER(event->flags));
 	}
+}
+
+/*
+ * How many events come before a place to begin afresh, or 0. Tracks run ahead of each other, but
+ * all have caught up when the resident size is taken.
+ */
+static size_t count_before_restart(const struct recent *recent, const struct event *events,
+				   size_t count)
+{
+	for (size_t i = 0; recent->bytes->len > MOST_BYTES && i < count; i++)
+		if (events[i].kind == EVENT_RESIDENT || recent->bytes->len > 2 * MOST_BYTES)
+			return i + 1;
+	return 0;
+}
+
+void recent_consume(struct recent *recent, const struct event *events, size_t count)
+{
+	if (count && events->kind == EVENT_BEGIN) {
+		recent->latest = events->time;
+		begin_stretch(recent);
+		events++;
+		count--;
+	}
+	size_t before = count_before_restart(recent, events, count);
+	if (before) {
+		keep_events(recent, events, before);
+		begin_stretch(recent);
+	}
+	keep_events(recent, events + before, count - before);
 }
 
 bool recent_save(struct recent *recent, const char *path, uint64_t *length, GError **error)
