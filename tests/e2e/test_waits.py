@@ -48,6 +48,17 @@ def test_waiting_for_a_cpu_is_not_blocking(program):
     assert row["wait_ns"] - row["runnable_ns"] < wall / 20
 
 
+@pytest.mark.timing
+def test_a_wait_inside_a_brief_call_is_not_probe_cost_too(build):
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    program = build("cases/probe_cost.c")
+    with Background(*one_cpu, "sh", "-c", "while :; do :; done"):
+        btprof("--waits", "-f", f"{program}:parent,{program}:child", "-o", "out.csv", "--",
+               *one_cpu, program)
+    parent = Table("out.csv")["parent"]
+    assert 0 < parent["runnable_ns"] < parent["wait_ns"] < 1.2 * parent["total_ns"]
+
+
 @pytest.mark.arm64
 def test_off_cpu_stacks_and_their_kinds(program):
     btprof("--waits", "-F", 0, "--cost", "wait", "-o", "out.folded", "-o", "out.csv", "--", program)
