@@ -28,20 +28,21 @@ arm64: $(ARM64_ROOT)/ready
 	$(MAKE_IN_PARALLEL) BUILD=$(BUILD)/arm64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' all
 
 COMMA := ,
-# $(call guest_pytest,GUEST,MARKER)
+# $(call guest_pytest,GUEST,MARKERS)
 guest_pytest = BTPROF_TOOLS=$(TOOLS) tests/kernels/guest $(1) python3 -m pytest -q tests/e2e \
-	tests/kernels -m '$(2) and not timing and not conda' $(PYTEST_FLAGS)
+	tests/kernels -m '$(2) and not timing' $(PYTEST_FLAGS)
+X86_TESTS = not kernel_independent$(if $(WITHOUT_CONDA), and not conda)
 
 .PHONY: test-kernel-arm64 test-kernel-6.1 test-kernel-6.12
 test-kernels: guests
 	$(MAKE_IN_PARALLEL) all arm64
-	$(MAKE_IN_PARALLEL) --keep-going --output-sync test-kernel-arm64 test-kernel-6.1 test-kernel-6.12
+	$(MAKE_IN_PARALLEL) --keep-going --output-sync test-kernel-6.1 test-kernel-6.12 test-kernel-arm64
 
 test-kernel-arm64: arm64 guests
-	$(call guest_pytest,arm64,arm64)
+	$(call guest_pytest,arm64,arm64 and not conda)
 
-test-kernel-6.1: $(BUILD)/btprof guests
-	$(call guest_pytest,6.1,arm64)
+test-kernel-6.1: $(BUILD)/btprof $(BUILD)/tests/tools/made_up_run guests
+	$(call guest_pytest,6.1,$(X86_TESTS)) --half 1
 
-test-kernel-6.12: $(BUILD)/btprof guests
-	$(call guest_pytest,6.12$(COMMA)preempt=full,arm64)
+test-kernel-6.12: $(BUILD)/btprof $(BUILD)/tests/tools/made_up_run guests
+	$(call guest_pytest,6.12$(COMMA)preempt=full,$(X86_TESTS)) --half 2

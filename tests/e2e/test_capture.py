@@ -149,6 +149,7 @@ def test_a_call_takes_at_most_8_bytes(build):
     assert os.path.getsize("run.btprof") <= 8 * 100000
 
 
+@pytest.mark.kernel_independent
 def test_a_long_replay_shows_progress():
     btprof("-o", "run.btprof", "--", "sleep", "3")  # many chunks of one size
     capture = Path("run.btprof").read_bytes()
