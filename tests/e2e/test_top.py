@@ -26,14 +26,14 @@ class Terminal:
         top = shlex.join(str(word) for word in (BTPROF, "top", *arguments))
         self.press(f"stty -g >before; {top}; echo status $?; stty -g >after", "Enter")
 
-    def expect(self, pattern):
-        def screen():
-            return self.tmux("capture-pane", "-p")
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
 
+    def expect(self, pattern):
         try:
-            wait_until(lambda: re.search(pattern, screen(), re.M))
+            wait_until(lambda: re.search(pattern, self.screen(), re.M))
         except AssertionError:
-            pytest.fail(f"no {pattern!r} on:\n{screen()}")
+            pytest.fail(f"no {pattern!r} on:\n{self.screen()}")
 
     def expect_restored(self, status):
         self.expect(f"^status {status}$")
@@ -85,8 +85,14 @@ def test_a_save_that_fails_loses_nothing(terminal, build):
     with Service(build("service.c")) as service:
         terminal.start_top("-p", service.pid, "-f", "branch")
         terminal.expect(r"\Abtprof top: ")
-        service.do("flood 7")
-        terminal.expect(r"[1-9][\d.]* calls/s")
+        floods = []
+
+        def shows_a_rate():
+            """A rate is on the screen only briefly, so the calls go on until it is seen."""
+            floods.append(service.do("flood 7"))
+            return re.search(r"[1-9][\d.]* calls/s", terminal.screen())
+
+        wait_until(shows_a_rate)
         [top] = children_of(int(terminal.tmux("display", "-p", "#{pane_pid}")))
         unlimited = resource.prlimit(top, resource.RLIMIT_FSIZE, (20, resource.RLIM_INFINITY))
         terminal.press("w")
@@ -96,7 +102,7 @@ def test_a_save_that_fails_loses_nothing(terminal, build):
         terminal.expect("Saved the last")
     [capture] = Path().glob("top-*.btprof")
     assert btprof("report", capture, "-o", "saved.csv").stderr == ""
-    assert Table("saved.csv")["branch"]["calls"] == 7
+    assert Table("saved.csv")["branch"]["calls"] == 7 * len(floods)
 
 
 def test_sorting_resizing_and_ctrl_c(terminal, busy):
