@@ -136,11 +136,11 @@ def test_all_but_the_last_second_survives_kill_9(build):
 def test_a_full_disk_leaves_a_readable_start(build):
     os.mkdir("small")
     script = (f'mount -t tmpfs -o size=256k none small; "$0" -f stride -o small/run.btprof -- '
-              f"{build('crew.c')} 400000; status=$?; cp small/run.btprof .; exit $status")
+              f"{build('crew.c')} 1000000; status=$?; cp small/run.btprof .; exit $status")
     done = run("unshare", "-m", "sh", "-c", script, BTPROF)
     assert done.returncode == 1 and "No space left" in done.stderr
     assert "cut short" in btprof("report", "run.btprof", "-o", "t.csv").stdout
-    assert 0 < Table("t.csv")["stride"]["calls"] < 400000
+    assert 0 < Table("t.csv")["stride"]["calls"] < 1000000
 
 
 def test_a_call_takes_at_most_8_bytes(build):
