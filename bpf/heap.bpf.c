@@ -5,6 +5,7 @@
 #include "heap.h"
 #include "site_flags.h"
 #include "stack.h"
+#include "task_storage.h"
 
 #define PROT_NONE 0
 #define MAP_FIXED 0x10
@@ -183,8 +184,7 @@ int on_heap_probe(struct pt_regs *regs)
 	__u64 ids = state ? probe_begin(state, regs, &site.payload) : 0;
 	if (!ids)
 		return 0;
-	struct open_call *call = bpf_task_storage_get(&open_calls, bpf_get_current_task_btf(), NULL,
-						      BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct open_call *call = own_storage(&open_calls);
 	if (!call) {
 		count_lost(state, RECORD_ALLOCATE);
 		return 0;

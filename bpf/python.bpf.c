@@ -1,6 +1,7 @@
 /* Probes in CPython's eval loop. Every call passes them; only wanted calls leave a record. */
 #include "python_stack.h"
 #include "stack.h"
+#include "task_storage.h"
 
 const volatile bool with_stacks;
 /* The kernel's share of a hit, in ns, before and after this program, which times itself. */
@@ -213,8 +214,7 @@ int on_python_probe(struct pt_regs *regs)
 		return 0;
 	}
 	const struct python_runtime *runtime = python_current_runtime(state, ids);
-	struct thread *thread = bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL,
-						     BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct thread *thread = own_storage(&threads);
 	if (!thread) {
 		count_lost(state, RECORD_PYTHON_CALL);
 		mark_gap(state, ids, PT_REGS_SP(regs));

@@ -10,6 +10,7 @@
 #include "user_stack.h"
 #include "python_stack.h"
 #include "stack_records.h"
+#include "task_storage.h"
 #include "unwind_tables.h"
 
 enum stack_origin {
@@ -67,8 +68,7 @@ struct {
 
 static __always_inline struct walk *walk_memory(void)
 {
-	return bpf_task_storage_get(&shared_walks, bpf_get_current_task_btf(), NULL,
-				    BPF_LOCAL_STORAGE_GET_F_CREATE);
+	return own_storage(&shared_walks);
 }
 #endif
 
