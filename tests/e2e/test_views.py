@@ -1,4 +1,5 @@
 """The text views and compare, on real recordings and on their captures."""
+import contextlib
 import csv
 import json
 import os
@@ -109,10 +110,13 @@ def test_colour_is_for_terminals_that_want_it(requests, environment, coloured):
     reader, writer = pty.openpty()
     with subprocess.Popen([BTPROF, "report", requests[0], "--top", "1", "--slow", "1h"],
                           stdout=writer, env={"TERM": "xterm", **environment}):
-        first = os.read(reader, 4096)
+        os.close(writer)
+        shown = b""
+        with contextlib.suppress(OSError):  # how a terminal ends
+            while part := os.read(reader, 4096):
+                shown += part
     os.close(reader)
-    os.close(writer)
-    assert (b"\033[" in first) == coloured
+    assert b"Traced calls" in shown and (b"\033[" in shown) == coloured
 
 
 @pytest.mark.timing
