@@ -126,12 +126,13 @@ def threads(report: Report) -> None:
             report.show(f"{count} threads: bpftrace / btprof", theirs / ours, "x")
             workload.count = 1_000_000 * CORES
             with trace(workload, "push", "-o", "threads.csv") as tool:
+                workload.work()  # its first samples make btprof read the C library's symbols
                 before = tool.cpu_seconds_so_far()
                 seconds = workload.work() / 1e9
                 used = tool.cpu_seconds_so_far() - before
                 tool.interrupt()
         counted = int(read_table("threads.csv")["push"]["calls"])
-        report.show(f"{count} threads: calls lost", workload.count - counted, at_most=0)
+        report.show(f"{count} threads: calls lost", 2 * workload.count - counted, at_most=0)
         report.show(f"{count} threads: btprof's share of the machine",
                     100 * used / seconds / CORES, "%", at_most=5)
 

@@ -94,6 +94,7 @@ static bool load(struct calls *calls, GError **error)
 	return programs_load(recording->programs,
 			     calls->skeleton ? calls->skeleton->skeleton : NULL, "tracing",
 			     error) &&
+	       programs_finish_load(recording->programs, error) &&
 	       calibrate(recording, calls->program, error);
 }
 

@@ -25,6 +25,11 @@ struct programs {
 	struct shared_state *state;
 	struct rings *rings;
 	bool multi;
+	struct background_load {
+		GThread *thread;
+		struct bpf_object_skeleton *skeleton;
+		const char *feature;
+	} background;
 };
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -132,11 +137,10 @@ static bool fail_loading(const char *feature, GError **error)
 		    feature, cause);
 }
 
-bool programs_load(struct programs *programs, struct bpf_object_skeleton *skeleton,
-		   const char *feature, GError **error)
+static bool prepare(const struct programs *programs, struct bpf_object_skeleton *skeleton)
 {
 	if (!skeleton)
-		return fail_loading(feature, error);
+		return false;
 	struct bpf_program *program;
 	bpf_object__for_each_program(program, *skeleton->obj)
 		if (programs->multi &&
@@ -147,16 +151,55 @@ bool programs_load(struct programs *programs, struct bpf_object_skeleton *skelet
 	bpf_object__for_each_map(map, *skeleton->obj) {
 		int fd = programs_shared_fd(programs, bpf_map__name(map));
 		if (fd >= 0 && bpf_map__reuse_fd(map, fd))
-			return fail_loading(feature, error);
+			return false;
 	}
-	if (bpf_object__load_skeleton(skeleton))
-		return fail_loading(feature, error);
+	return true;
+}
+
+static void share_new_maps(struct programs *programs, const struct bpf_object_skeleton *skeleton)
+{
+	struct bpf_map *map;
 	bpf_object__for_each_map(map, *skeleton->obj) {
 		const char *name = bpf_map__name(map);
 		if (g_str_has_prefix(name, "shared_") && bpf_map__fd(map) >= 0 &&
 		    programs_shared_fd(programs, name) < 0)
 			programs_share(programs, name, bpf_map__fd(map));
 	}
+}
+
+bool programs_load(struct programs *programs, struct bpf_object_skeleton *skeleton,
+		   const char *feature, GError **error)
+{
+	if (!prepare(programs, skeleton) || bpf_object__load_skeleton(skeleton))
+		return fail_loading(feature, error);
+	share_new_maps(programs, skeleton);
+	return true;
+}
+
+static gpointer load_in_background(gpointer skeleton)
+{
+	return GINT_TO_POINTER(-bpf_object__load_skeleton(skeleton));
+}
+
+bool programs_begin_load(struct programs *programs, struct bpf_object_skeleton *skeleton,
+			 const char *feature, GError **error)
+{
+	if (!prepare(programs, skeleton))
+		return fail_loading(feature, error);
+	GThread *thread = g_thread_try_new("btprof-load", load_in_background, skeleton, error);
+	programs->background = (struct background_load){ thread, skeleton, feature };
+	return thread;
+}
+
+bool programs_finish_load(struct programs *programs, GError **error)
+{
+	struct background_load *load = &programs->background;
+	if (!load->thread)
+		return true;
+	errno = GPOINTER_TO_INT(g_thread_join(g_steal_pointer(&load->thread)));
+	if (errno)
+		return fail_loading(load->feature, error);
+	share_new_maps(programs, load->skeleton);
 	return true;
 }
 

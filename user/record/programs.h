@@ -19,6 +19,14 @@ void programs_destroy(struct programs *programs);
  */
 bool programs_load(struct programs *programs, struct bpf_object_skeleton *skeleton,
 		   const char *feature, GError **error);
+/*
+ * The same on another thread, for one skeleton at a time. It may get copies of its own of the
+ * shared_* maps that do not exist yet. Finishing does nothing if no load has begun.
+ */
+bool programs_begin_load(struct programs *programs, struct bpf_object_skeleton *skeleton,
+			 const char *feature, GError **error);
+bool programs_finish_load(struct programs *programs, GError **error);
+
 /* Duplicates fd. */
 void programs_share(struct programs *programs, const char *name, int fd);
 /* The fd of a shared_* map, or -1 if no loaded object has it. */

@@ -23,10 +23,11 @@
 #define READER_PRIORITY (-20)
 #define EXPECTED_DESCRIPTORS 1024
 
+/* Samples come first, to load while the others do. */
 enum {
+	SAMPLES,
 	CALLS,
 	PYTHON,
-	SAMPLES,
 	WAITS,
 	HEAP,
 	SOURCES
@@ -217,7 +218,7 @@ static bool create_sources(struct recorder *recorder, GError **error)
 			if (source_types[i]->record_kinds & 1U << kind)
 				recorder->source_of_kind[kind] = i;
 	}
-	return true;
+	return programs_finish_load(recorder->recording.programs, error);
 }
 
 static bool attach(struct recorder *recorder, GError **error)

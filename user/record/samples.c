@@ -32,8 +32,9 @@ static bool samples_create(struct recording *recording, void **self, GError **er
 		skeleton->rodata->has_cgroup = target_cgroup_fd(recording->target) >= 0;
 		skeleton->rodata->beside_probes = samples->detector;
 	}
-	return programs_load(recording->programs, skeleton ? skeleton->skeleton : NULL, "sampling",
-			     error);
+	/* Of the maps that it shares, only caches do not exist yet. */
+	return programs_begin_load(recording->programs, skeleton ? skeleton->skeleton : NULL,
+				   "sampling", error);
 }
 
 static bool samples_start(void *self, GError **error)
@@ -75,6 +76,7 @@ static void samples_record(void *self, struct image *image, const struct record 
 static void samples_destroy(void *self)
 {
 	struct samples *samples = self;
+	programs_finish_load(samples->recording->programs, NULL);
 	for (guint i = 0; samples->events && i < samples->events->len; i++)
 		close(g_array_index(samples->events, int, i));
 	g_clear_pointer(&samples->events, g_array_unref);
