@@ -95,6 +95,7 @@ static bool load(struct calls *calls, GError **error)
 			     calls->skeleton ? calls->skeleton->skeleton : NULL, "tracing",
 			     error) &&
 	       programs_finish_load(recording->programs, error) &&
+	       rings_start(programs_rings(recording->programs), error) &&
 	       calibrate(recording, calls->program, error);
 }
 

@@ -218,7 +218,8 @@ static bool create_sources(struct recorder *recorder, GError **error)
 			if (source_types[i]->record_kinds & 1U << kind)
 				recorder->source_of_kind[kind] = i;
 	}
-	return programs_finish_load(recorder->recording.programs, error);
+	return programs_finish_load(recorder->recording.programs, error) &&
+	       rings_start(recorder->rings, error);
 }
 
 static bool attach(struct recorder *recorder, GError **error)

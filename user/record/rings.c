@@ -109,13 +109,18 @@ static gpointer pump(gpointer data)
 
 static bool add_ring(struct rings *rings, GError **error)
 {
-	uint32_t index = rings->count;
 	int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "btprof_ring", 0, 0, RING_BYTES, NULL);
 	if (fd < 0)
 		return fail_errno(error, "cannot create a BPF ring buffer (see btprof doctor)");
-	struct kernel_ring *ring = &rings->kernel_rings[rings->count++];
+	rings->kernel_rings[rings->count++].fd = fd;
+	return true;
+}
+
+static bool map_ring(struct rings *rings, uint32_t index, GError **error)
+{
+	struct kernel_ring *ring = &rings->kernel_rings[index];
 	struct record_run *run = &rings->runs[index];
-	ring->fd = fd;
+	int fd = ring->fd;
 	if (index == 0)
 		rings->reader = ring_buffer__new(fd, copy_record, run, NULL);
 	void *positions = mmap(NULL, positions_size(), PROT_READ, MAP_SHARED, fd, 0);
@@ -157,8 +162,16 @@ static bool set_up(struct rings *rings, GError **error)
 	while (rings->count < wanted)
 		if (!add_ring(rings, error))
 			return false;
-	if (!publish(rings, error))
-		return false;
+	return publish(rings, error);
+}
+
+bool rings_start(struct rings *rings, GError **error)
+{
+	if (rings->pump)
+		return true;
+	for (uint32_t i = 0; i < rings->count; i++)
+		if (!map_ring(rings, i, error))
+			return false;
 	rings->pump = g_thread_try_new("btprof-rings", pump, rings, error);
 	return rings->pump;
 }

@@ -11,6 +11,11 @@ struct rings;
 struct rings *rings_create(GError **error);
 void rings_destroy(struct rings *rings);
 
+/*
+ * Begins to empty them, unless it already has. That maps them, so it keeps btprof's peak memory
+ * down to do it once the programs are loaded.
+ */
+bool rings_start(struct rings *rings, GError **error);
 /* Empties these too from now on, and closes them in the end. */
 void rings_adopt(struct rings *rings, struct cpu_rings cpu_rings);
 
