@@ -28,6 +28,7 @@ func caller(n int) int {
 
 //go:noinline
 func onSystemStack() {
+	runtime.GOMAXPROCS(1) // or most of the time goes in stopping the world
 	var statistics runtime.MemStats
 	for start := time.Now(); time.Since(start) < time.Second; {
 		runtime.ReadMemStats(&statistics)
