@@ -252,7 +252,24 @@ static void announce(struct collector *collector, struct lane *lane, struct open
 	g_clear_pointer(&lane->result, g_free);
 }
 
-static inline void leave(struct collector *collector, const struct event *event)
+/* Durations on their way to histograms. Added together, their cache misses overlap. */
+struct durations {
+	size_t count;
+	struct duration {
+		struct histogram *histogram;
+		uint64_t value;
+	} items[64];
+};
+
+static void add_durations(struct durations *durations)
+{
+	for (size_t i = 0; i < durations->count; i++)
+		histogram_add(durations->items[i].histogram, durations->items[i].value);
+	durations->count = 0;
+}
+
+static inline void leave(struct collector *collector, const struct event *event,
+			 struct durations *durations)
 {
 	struct lane *lane = lane_of(collector, event);
 	if (!lane->depth)
@@ -273,7 +290,10 @@ static inline void leave(struct collector *collector, const struct event *event)
 	if (kind == EXIT_UNFINISHED)
 		tally->longest_unfinished = MAX(tally->longest_unfinished, duration);
 	else if (kind != EXIT_UNKNOWN && !open->continued)
-		histogram_add(&tally->durations, duration);
+		durations->items[durations->count++] =
+			(struct duration){ &tally->durations, duration };
+	if (durations->count == G_N_ELEMENTS(durations->items))
+		add_durations(durations);
 	if (collector->options.timeline || collector->options.observer.call_ended)
 		announce(collector, lane, open, kind);
 }
@@ -410,15 +430,18 @@ __attribute__((flatten)) void collector_consume(struct collector *collector,
 						const struct event *events, size_t count)
 {
 	remarks_catch_up(collector->remarks, collector->catalog);
+	struct durations durations;
+	durations.count = 0;
 	for (const struct event *event = events; event < events + count; event++) {
 		collector->end = MAX(collector->end, event->time);
 		if (event->kind == EVENT_ENTER)
 			enter(collector, event);
 		else if (event->kind == EVENT_EXIT)
-			leave(collector, event);
+			leave(collector, event, &durations);
 		else
 			consume_rare(collector, event);
 	}
+	add_durations(&durations);
 }
 
 static void consume(void *self, const struct event *events, size_t count)
