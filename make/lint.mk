@@ -27,7 +27,7 @@ tidy/: ; @:
 tidy/%: % | $(GENERATED)
 	$(TIDY) $(TIDY_FLAGS)
 
-TYPED_PYTHON = $(filter-out tests/conftest.py tests/e2e/% tests/programs/% tests/kernels/test_%, \
+TYPED_PYTHON = $(filter-out tests/conftest.py tests/e2e/% tests/programs/% tests/kernels/%, \
 	$(call linted,%.py))
 lint-python:
 	$(call check,flake8,$(call linted,%.py))

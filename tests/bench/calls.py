@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from figures import Report, Series, geometric_mean, in_turn
-from processes import Broken, Workload, build, run
+from processes import Broken, Process, Workload, build, run
 from servers import Redis
 from tools import (BTPROF, PEER_LIBRARIES, PEER_LOADER, bpftrace_latency, empty_probes, memleak,
                    read_table, record, trace)
@@ -117,6 +117,12 @@ def exit_probes(report: Report) -> None:
                     at_least=target)
 
 
+def share_of_machine(tool: Process, workload: Workload) -> float:
+    before = tool.cpu_seconds_so_far()
+    seconds = workload.work() / 1e9
+    return 100 * (tool.cpu_seconds_so_far() - before) / seconds / CORES
+
+
 def threads(report: Report) -> None:
     """All cores calling one function flat out, on few threads and on a thousand"""
     file = Path("push").resolve()
@@ -127,14 +133,11 @@ def threads(report: Report) -> None:
             workload.count = 1_000_000 * CORES
             with trace(workload, "push", "-o", "threads.csv") as tool:
                 workload.work()  # its first samples make btprof read the C library's symbols
-                before = tool.cpu_seconds_so_far()
-                seconds = workload.work() / 1e9
-                used = tool.cpu_seconds_so_far() - before
+                shares = Series(share_of_machine(tool, workload) for _ in range(3))
                 tool.interrupt()
         counted = int(read_table("threads.csv")["push"]["calls"])
-        report.show(f"{count} threads: calls lost", 2 * workload.count - counted, at_most=0)
-        report.show(f"{count} threads: btprof's share of the machine",
-                    100 * used / seconds / CORES, "%", at_most=5)
+        report.show(f"{count} threads: calls lost", 4 * workload.count - counted, at_most=0)
+        report.show(f"{count} threads: btprof's share of the machine", shares, "%", at_most=5)
 
 
 def traced_total(workload: Workload) -> float:
