@@ -80,4 +80,4 @@ def test_process_that_belies_its_layout_is_not_guessed_at(monkeypatch):
     home = conda("3.13").parents[1]
     monkeypatch.setenv("PYTHONHOME", str(home))
     assert_refused(altered(conda("3.13"), "_PyRuntime", 72, 40), "threads are not laid out",
-                   "three_lines")
+                   "lasting")

@@ -74,6 +74,11 @@ def busy():
         spin(0.005)
 
 
+def lasting():
+    """Long enough for btprof to read the interpreter's symbols and then look at it often."""
+    spin(float(os.environ.get("BTPROF_TEST_PATIENCE", "1")))
+
+
 def deep():
     descend(300)
 
