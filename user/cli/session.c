@@ -57,7 +57,7 @@ struct session *session_start(const struct record_settings *settings, struct tar
 	if (!session->report)
 		return NULL;
 	recorder_start(session->recorder, (struct event_sink){ consume, session });
-	session->started = session->window_started = session->synced = monotonic_now();
+	session->started = session->window_started = monotonic_now();
 	return g_steal_pointer(&session);
 }
 
@@ -85,6 +85,7 @@ static bool rotate(struct session *session, GError **error)
 				      session->settings->control ? session->written : NULL, error);
 	report_destroy(session->report);
 	session->report = next;
+	session->synced = 0;
 	catalog_forget_notes(session->catalog);
 	recorder_begin_window(session->recorder, (struct event_sink){ consume, session });
 	return finished;
@@ -96,6 +97,7 @@ bool session_poll(struct session *session, GError **error)
 		return false;
 	uint64_t now = monotonic_now(), every = session->settings->every;
 	/* A capture replaces the old file, so it waits until the names are known to be right. */
+	/* The first comes at once: a capture that fills its disk is kept only if it is in place. */
 	if (now - session->synced >= SYNC_PERIOD && recorder_ready(session->recorder)) {
 		session->synced = now;
 		report_sync(session->report);
