@@ -96,8 +96,10 @@ bool session_poll(struct session *session, GError **error)
 	if (!recorder_poll(session->recorder, error))
 		return false;
 	uint64_t now = monotonic_now(), every = session->settings->every;
-	/* A capture replaces the old file, so it waits until the names are known to be right. */
-	/* The first comes at once: a capture that fills its disk is kept only if it is in place. */
+	/*
+	 * A capture replaces the old file as soon as the names are known to be right: if it fills
+	 * its disk, it is kept only once it is in place.
+	 */
 	if (now - session->synced >= SYNC_PERIOD && recorder_ready(session->recorder)) {
 		session->synced = now;
 		report_sync(session->report);

@@ -137,6 +137,14 @@ static bool fail_loading(const char *feature, GError **error)
 		    feature, cause);
 }
 
+/* -1 if no loaded object has a map of that name. */
+static int shared_fd(const struct programs *programs, const char *name)
+{
+	gpointer fd;
+	return g_hash_table_lookup_extended(programs->shared, name, NULL, &fd) ? GPOINTER_TO_INT(fd)
+									       : -1;
+}
+
 static bool prepare(const struct programs *programs, struct bpf_object_skeleton *skeleton)
 {
 	if (!skeleton)
@@ -149,7 +157,7 @@ static bool prepare(const struct programs *programs, struct bpf_object_skeleton 
 
 	struct bpf_map *map;
 	bpf_object__for_each_map(map, *skeleton->obj) {
-		int fd = programs_shared_fd(programs, bpf_map__name(map));
+		int fd = shared_fd(programs, bpf_map__name(map));
 		if (fd >= 0 && bpf_map__reuse_fd(map, fd))
 			return false;
 	}
@@ -162,7 +170,7 @@ static void share_new_maps(struct programs *programs, const struct bpf_object_sk
 	bpf_object__for_each_map(map, *skeleton->obj) {
 		const char *name = bpf_map__name(map);
 		if (g_str_has_prefix(name, "shared_") && bpf_map__fd(map) >= 0 &&
-		    programs_shared_fd(programs, name) < 0)
+		    shared_fd(programs, name) < 0)
 			programs_share(programs, name, bpf_map__fd(map));
 	}
 }
@@ -207,13 +215,6 @@ void programs_share(struct programs *programs, const char *name, int fd)
 {
 	g_hash_table_insert(programs->shared, g_strdup(name),
 			    GINT_TO_POINTER(fcntl(fd, F_DUPFD_CLOEXEC, 0)));
-}
-
-int programs_shared_fd(const struct programs *programs, const char *name)
-{
-	gpointer fd;
-	return g_hash_table_lookup_extended(programs->shared, name, NULL, &fd) ? GPOINTER_TO_INT(fd)
-									       : -1;
 }
 
 struct shared_state *programs_state(const struct programs *programs)

@@ -29,8 +29,6 @@ bool programs_finish_load(struct programs *programs, GError **error);
 
 /* Duplicates fd. */
 void programs_share(struct programs *programs, const char *name, int fd);
-/* The fd of a shared_* map, or -1 if no loaded object has it. */
-int programs_shared_fd(const struct programs *programs, const char *name);
 
 struct shared_state *programs_state(const struct programs *programs);
 struct rings *programs_rings(const struct programs *programs);
