@@ -56,7 +56,10 @@ __noinline bool python_describe(const struct python_runtime *runtime, __u64 ids,
 	return true;
 }
 
-/* Fills in .code and .instruction. A frame with no code object gets the code 0. */
+/*
+ * Fills in .code and .instruction. A frame with no code object gets the code 0, and one whose code
+ * is out of reach an id that has no description.
+ */
 static __always_inline void python_read_frame(const struct python_runtime *runtime, __u64 ids,
 					      __u64 frame, struct python_frame *read,
 					      struct python_piece *scratch)
@@ -64,7 +67,8 @@ static __always_inline void python_read_frame(const struct python_runtime *runti
 	__u64 code = python_frame_code(runtime, frame);
 	read->instruction = python_frame_instruction(runtime, frame, code);
 	__u64 id = python_code_id(runtime, ids >> 32, code);
-	bool known = bpf_map_lookup_elem(&shared_python_codes, &id) ||
-		     python_describe(runtime, ids, frame, id, scratch);
-	read->code = known ? id : 0;
+	bool shown = bpf_map_lookup_elem(&shared_python_codes, &id) ||
+		     python_describe(runtime, ids, frame, id, scratch) ||
+		     !python_word(code + runtime->at.object_type);
+	read->code = shown ? id : 0;
 }

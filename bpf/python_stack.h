@@ -47,7 +47,7 @@ __noinline __u64 python_walk_frame(const struct python_runtime *runtime, __u64 i
 		return 0;
 	if (python_frame_classify(runtime, frame, read))
 		python_read_frame(runtime, ids, frame, read, scratch);
-	return python_word(frame + runtime->at.frame_previous);
+	return python_frame_caller(runtime, frame);
 }
 
 static long python_emit_chunk(__u32 index, struct python_walk *walk)
@@ -56,7 +56,7 @@ static long python_emit_chunk(__u32 index, struct python_walk *walk)
 	struct python_chunk *chunk = &walk->scratch->chunk;
 	__u64 count = 0, frame = walk->frame;
 #pragma nounroll
-	while (count < PYTHON_CHUNK_FRAMES && frame)
+	while (count < PYTHON_CHUNK_FRAMES && frame > PYTHON_FRAME_UNREAD)
 		frame = python_walk_frame(walk->runtime, walk->ids, frame, &chunk->frames[count++],
 					  &walk->scratch->piece);
 	walk->frame = frame;
@@ -67,7 +67,7 @@ static long python_emit_chunk(__u32 index, struct python_walk *walk)
 			   offsetof(struct python_chunk, frames) + count * sizeof *chunk->frames))
 		return 1;
 	chunk->header.flags = 0;
-	return !frame;
+	return frame <= PYTHON_FRAME_UNREAD;
 }
 
 /* kind is that of the record which will hold the native stack. False if nothing was written. */

@@ -17,6 +17,7 @@
 #define PYTHON_TAG_BITS 3ULL
 #define PYTHON_NAME_KEY 0x5f5f656d616e5f5fULL /* "__name__" */
 #define PYTHON_GLOBALS_SEARCHED 8
+#define PYTHON_FRAME_UNREAD 1 /* in place of a frame's address */
 
 /* 0 if it cannot be read. */
 static __always_inline __u64 python_read(const struct python_runtime *runtime, __u64 address,
@@ -91,6 +92,15 @@ static __always_inline __u8 python_frame_owner(const struct python_runtime *runt
 static __always_inline __u64 python_frame_code(const struct python_runtime *runtime, __u64 frame)
 {
 	return python_word(frame + runtime->at.frame_code) & ~PYTHON_TAG_BITS;
+}
+
+/* 0 for a thread's first frame. A page is out of reach while it is swapped out or being copied. */
+static __always_inline __u64 python_frame_caller(const struct python_runtime *runtime, __u64 frame)
+{
+	__u64 caller;
+	return python_copy(runtime, &caller, sizeof caller, frame + runtime->at.frame_previous)
+		       ? caller
+		       : PYTHON_FRAME_UNREAD;
 }
 
 static __always_inline __s32 python_frame_instruction(const struct python_runtime *runtime,

@@ -18,6 +18,10 @@ class Folded:
         return sum(weight for stack, weight in self.weights.items()
                    if contains_in_order(f";{stack};", parts))
 
+    def leave_out(self, frame):
+        self.weights = Counter({stack: weight for stack, weight in self.weights.items()
+                                if frame not in stack.split(";")})
+
     def share(self, *chain):
         return self.weight(*chain) / self.weight()
 

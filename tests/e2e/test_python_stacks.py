@@ -7,13 +7,16 @@ from pathlib import Path
 import pytest
 
 from folded import CUT, Folded
-from harness import RATE, Recording, Service, Table, btprof, checked, run, wait_until
+from harness import PROGRAMS, RATE, Recording, Service, Table, btprof, checked, run, wait_until
 from pythons import APP, DEBIAN, TOOLS, conda, line_of, on, on_every_version
 
 
 def sample(*command, options=()):
     done = btprof("-F", RATE, "-o", "out.folded", "--cost", "samples", *options, "--", *command)
-    return Folded("out.folded"), done.stdout
+    folded = Folded("out.folded")
+    # In the middle of a fault, the page that holds a frame or a name may be out of reach.
+    folded.leave_out("handle_mm_fault")
+    return folded, done.stdout
 
 
 def shares_by_line(report):
@@ -35,6 +38,18 @@ def test_deep_stack_is_whole_and_the_interpreter_is_folded_away(python):
     whole = folded.weight("app.<module>", "app.deep", *["app.descend"] * 301, "app.spin")
     assert whole == folded.weight("app.spin") > 0, folded
     assert all(stack.startswith("app.<module>") for stack in folded.weights if "app.spin" in stack)
+
+
+def test_frame_out_of_reach_cuts_the_stack():
+    folded, _ = sample(DEBIAN, PROGRAMS / "python" / "out_of_reach.py", "frame")
+    assert folded.weight(CUT, "...", "out_of_reach.hide",
+                         "app.spin") == folded.weight("app.spin") > 0, folded
+
+
+def test_frame_whose_code_is_out_of_reach_keeps_its_place():
+    folded, _ = sample(DEBIAN, PROGRAMS / "python" / "out_of_reach.py", "code")
+    assert folded.weight("out_of_reach.code", "[unknown]", "out_of_reach.hide",
+                         "app.spin") == folded.weight("app.spin") > 0, folded
 
 
 @on("3.10", "3.14")

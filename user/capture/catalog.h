@@ -15,11 +15,12 @@ enum function_kind {
 	FUNCTION_KERNEL,
 	FUNCTION_PYTHON,
 	FUNCTION_JIT,
-	FUNCTION_MARKER, /* "[unknown]", CUT_STACK_NAME */
+	FUNCTION_MARKER, /* UNKNOWN_NAME, CUT_STACK_NAME */
 	FUNCTION_KINDS,
 };
 
 /* The root frame of a stack that could not be followed to the thread's first frame. */
+#define UNKNOWN_NAME "[unknown]"
 #define CUT_STACK_NAME "[cut stack]"
 
 /* Identified by all of its fields, so a traced and a sampled frame of one function agree. */

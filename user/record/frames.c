@@ -8,7 +8,7 @@
 #include "record/source_lines.h"
 
 #define MOST_INLINED_FRAMES 128
-#define UNKNOWN_NAME "[unknown]"
+
 /* Object ids and file offsets share one key. */
 #define OFFSET_BITS 40
 /* How often a perf map is sought, or read for code that has replaced known code. */

@@ -74,8 +74,8 @@ bool python_read_frames(struct python_process *process, uint64_t thread_pointer,
 	const struct python_runtime *runtime = &process->runtime;
 	uint64_t thread = python_search_thread(runtime, thread_pointer);
 	uint64_t frame = thread ? python_thread_frame(runtime, thread) : 0;
-	for (; frame && frames->len < PYTHON_MAX_DEPTH;
-	     frame = python_word(frame + runtime->at.frame_previous)) {
+	for (; frame > PYTHON_FRAME_UNREAD && frames->len < PYTHON_MAX_DEPTH;
+	     frame = python_frame_caller(runtime, frame)) {
 		struct python_frame read = { 0 };
 		if (python_frame_classify(runtime, frame, &read))
 			read_frame(process, frame, &read);

@@ -154,7 +154,10 @@ static void complete(struct python_process *process, struct python_code *code)
 	g_autofree char *from_source = interpreter->at.code_qualified_name
 					       ? NULL
 					       : qualify_from_source(process, code, name);
-	if (!is_qualified_form(qualified, name))
+	/* A name that BPF could not reach stays empty if the process ends before it is read. */
+	if (!*name)
+		qualified = *qualified ? qualified : UNKNOWN_NAME;
+	else if (!is_qualified_form(qualified, name))
 		qualified = from_source ?: name;
 	code->name = g_strconcat(code->module, ".", qualified, NULL);
 	const GByteArray *table = code->parts[PYTHON_LINES];

@@ -72,6 +72,9 @@ static void push_group(struct splice *splice)
 		const struct python_frame *frame = &splice->frames[--splice->left];
 		struct python_code *code =
 			python_process_code(splice->process, splice->record, frame->code);
+		if (frame->code && !code)
+			splice->stack = frames_push_marker(splice->process->recording->frames,
+							   splice->stack, UNKNOWN_NAME);
 		/* CPython's own shims never reach their RESUME. */
 		if (!code || (splice->left && frame->instruction < code->first_traceable))
 			continue;
@@ -198,7 +201,8 @@ uint32_t python_splice(struct python *python, struct image *image, const struct 
 	       !splice.frames[splice.left - 2].code)
 		splice.left--;
 	bool has_python = names_code(&splice);
-	if (!whole || (has_python && !waiting->whole))
+	whole &= !has_python || waiting->whole;
+	if (!whole)
 		splice.stack = frames_push_marker(frames, 0, CUT_STACK_NAME);
 	if (has_python) {
 		/* The stack of a traced call is that of its callers. */
