@@ -21,6 +21,19 @@ struct call_site {
 	uint32_t stack;
 };
 
+/* All that a hit needs, for a probe that is one unconditional entry or exit, as most are. */
+struct plain_probe {
+	struct action action;
+	uint32_t before, after;
+	enum {
+		NOT_EXAMINED,
+		NOT_PLAIN,
+		PLAIN_ENTRY,
+		PLAIN_EXIT
+	} kind;
+	bool on_budget;
+};
+
 struct call_hits {
 	struct recording *recording;
 	const struct probe_table *table;
@@ -28,6 +41,7 @@ struct call_hits {
 	struct arguments *arguments;
 	GHashTable *preambles;	    /* tid -> struct preamble */
 	GArray *muted;		    /* bool, by function */
+	GArray *plain_probes;	    /* by probe id */
 	GHashTable *line_hits;	    /* location -> count */
 	struct id_map shared_costs; /* the id of a probe with sharers -> ns */
 	uint64_t doubles_until;
@@ -54,6 +68,7 @@ struct call_hits *call_hits_create(struct recording *recording, const struct pro
 		.arguments = arguments,
 		.preambles = g_hash_table_new_full(NULL, NULL, NULL, preamble_destroy),
 		.muted = g_array_new(FALSE, TRUE, sizeof(bool)),
+		.plain_probes = g_array_new(FALSE, TRUE, sizeof(struct plain_probe)),
 		.line_hits = g_hash_table_new(NULL, NULL),
 	};
 	return hits;
@@ -65,6 +80,7 @@ void call_hits_destroy(struct call_hits *hits)
 		return;
 	g_hash_table_unref(hits->preambles);
 	g_array_unref(hits->muted);
+	g_array_unref(hits->plain_probes);
 	g_hash_table_unref(hits->line_hits);
 	id_map_clear(&hits->shared_costs);
 	id_map_clear(&hits->last_sites);
@@ -76,6 +92,7 @@ void call_hits_mute(struct call_hits *hits, uint32_t function, bool muted)
 	if (function >= hits->muted->len)
 		g_array_set_size(hits->muted, function + 1);
 	g_array_index(hits->muted, bool, function) = muted;
+	g_array_set_size(hits->plain_probes, 0);
 }
 
 static bool is_muted(const struct call_hits *hits, uint32_t function)
@@ -120,8 +137,8 @@ static uint32_t call_site(struct call_hits *hits, const struct hit *hit, uint64_
 	return stack;
 }
 
-static void enter(struct call_hits *hits, const struct hit *hit, const struct action *action,
-		  const struct preamble *preamble)
+static struct entry entry_of(struct call_hits *hits, const struct hit *hit,
+			     const struct action *action, const struct preamble *preamble)
 {
 	const struct call_record *call = (const struct call_record *)hit->record;
 	bool tail_called = call->header.flags & CALL_TAIL_CALLED;
@@ -141,7 +158,7 @@ static void enter(struct call_hits *hits, const struct hit *hit, const struct ac
 	} else if (entry.return_address && !action->count_only) {
 		entry.stack = call_site(hits, hit, entry.return_address);
 	}
-	pairing_enter(hits->recording->pairing, hit, &entry);
+	return entry;
 }
 
 static void count_line(struct call_hits *hits, uint32_t location)
@@ -156,8 +173,11 @@ static void act(struct call_hits *hits, const struct hit *hit, const struct acti
 {
 	struct pairing *pairing = hits->recording->pairing;
 	switch ((enum site_kind)action->kind) {
-	case SITE_ENTRY:
-		return enter(hits, hit, action, preamble);
+	case SITE_ENTRY: {
+		struct entry entry = entry_of(hits, hit, action, preamble);
+		pairing_enter(pairing, hit, &entry);
+		return;
+	}
 	case SITE_RETURN:
 	case SITE_EXIT:
 		return pairing_exit(pairing, hit, EXIT_RETURNED, preamble->result);
@@ -272,11 +292,88 @@ void call_hits_take_preamble(struct call_hits *hits, struct image *image,
 	*text = arguments_format(hits->arguments, record, size);
 }
 
-/* Flattened, so that a hit stays in registers on its way through pairing. */
-__attribute__((flatten)) uint8_t call_hits_take(struct call_hits *hits, struct image *image,
-						const struct call_record *calls, size_t count)
+static bool is_plain(const struct call_hits *hits, const struct probe *probe)
 {
-	static const struct preamble none;
+	const struct action *action = probe->actions;
+	return probe->action_count == 1 && !(probe->payload & CALL_IN_GO) &&
+	       probe->payload & (CALL_IS_ENTRY | CALL_IS_EXIT | CALL_IS_RETURN) &&
+	       !action->condition && !action->count_only &&
+	       action->frame_offset != BEYOND_EVERY_FRAME && applies(hits, action, 0);
+}
+
+static void examine(struct call_hits *hits, uint32_t id, const struct probe *probe,
+		    const struct hit *hit)
+{
+	if (id >= hits->plain_probes->len)
+		g_array_set_size(hits->plain_probes, id + 1);
+	struct plain_probe *plain = &g_array_index(hits->plain_probes, struct plain_probe, id);
+	if (plain->kind != NOT_EXAMINED)
+		return;
+	plain->kind = NOT_PLAIN;
+	if (is_plain(hits, probe))
+		*plain = (struct plain_probe){ probe->actions[0], hit->before, hit->after,
+					       probe->actions[0].kind == SITE_ENTRY ? PLAIN_ENTRY
+										    : PLAIN_EXIT,
+					       hits->budget && !probe->permanent };
+}
+
+/* Flattened, so that a hit stays in registers on its way through pairing. */
+__attribute__((flatten, noinline)) static void take_record(struct call_hits *hits,
+							   struct image *image,
+							   const struct call_record *call,
+							   const struct preamble *preamble)
+{
+	const struct record *record = &call->header;
+	const struct probe *probe = probe_table_get(hits->table, CALL_PROBE_OF(record->site));
+	if (!probe || is_double(hits, record, probe))
+		return;
+	struct hit hit = { image, record, .goroutine = call->goroutine,
+			   .on_signal_stack = record->flags & CALL_ON_SIGNAL_STACK };
+	set_costs(&hit, probe, &hits->recording->costs);
+	examine(hits, CALL_PROBE_OF(record->site), probe, &hit);
+	if (preamble->time)
+		hit.before += record->time - preamble->time;
+	if (hits->budget && budget_is_in_use(hits->budget) && !probe->permanent)
+		charge_budget(hits, &hit, probe);
+	take_hit(hits, &hit, probe, preamble);
+}
+
+static const struct preamble no_preamble;
+
+/* Stops at the first record that is out of the ordinary. Flattened, so that all else drops out. */
+__attribute__((flatten, noinline)) static const struct call_record *
+take_plain_records(struct call_hits *hits, struct image *image, const struct call_record *call,
+		   const struct call_record *end)
+{
+	const struct plain_probe *plain_probes = (const void *)hits->plain_probes->data;
+	uint32_t examined = hits->plain_probes->len;
+	struct pairing *pairing = hits->recording->pairing;
+	struct lane *lane = pairing_settled_lane(pairing, image, &call->header);
+	for (uint16_t gaps = call->header.gaps; lane && call < end; call++) {
+
+		uint32_t id = CALL_PROBE_OF(call->header.site);
+		if (id >= examined || call->header.flags & ~CALL_CPU_FLAGS ||
+		    call->header.gaps != gaps)
+			break;
+		const struct plain_probe *plain = &plain_probes[id];
+		struct hit hit = { image, &call->header, call->sp + plain->action.frame_offset,
+				   .before = plain->before, .after = plain->after };
+		if (plain->kind == PLAIN_ENTRY) {
+			struct entry entry = entry_of(hits, &hit, &plain->action, &no_preamble);
+			if (!pairing_enter_nested(pairing, lane, &hit, &entry))
+				break;
+		} else if (plain->kind != PLAIN_EXIT || !pairing_exit_nested(pairing, lane, &hit)) {
+			break;
+		}
+		if (G_UNLIKELY(plain->on_budget))
+			charge_budget(hits, &hit, probe_table_get(hits->table, id));
+	}
+	return call;
+}
+
+uint8_t call_hits_take(struct call_hits *hits, struct image *image, const struct call_record *calls,
+		       size_t count)
+{
 	/* A preamble is a record too, so only the first of these can have one. */
 	gpointer tid = GUINT_TO_POINTER(calls->header.tid);
 	bool has_preambles = hits->arguments || hits->recording->options->stacks;
@@ -284,26 +381,15 @@ __attribute__((flatten)) uint8_t call_hits_take(struct call_hits *hits, struct i
 		has_preambles ? g_hash_table_lookup(hits->preambles, tid) : NULL;
 	bool belongs = found && CALL_PROBE_OF(found->site) == CALL_PROBE_OF(calls->header.site) &&
 		       found->gaps == calls->header.gaps;
-	const struct preamble *preamble = belongs ? found : &none;
+	const struct preamble *preamble = belongs ? found : &no_preamble;
 
-	bool budgeted = hits->budget && budget_is_in_use(hits->budget);
 	uint8_t flags = 0;
-	for (const struct call_record *call = calls; call < calls + count;
-	     call++, preamble = &none) {
-		const struct record *record = &call->header;
-		const struct probe *probe =
-			probe_table_get(hits->table, CALL_PROBE_OF(record->site));
-		if (!probe || is_double(hits, record, probe))
-			continue;
-		struct hit hit = { image, record, .goroutine = call->goroutine,
-				   .on_signal_stack = record->flags & CALL_ON_SIGNAL_STACK };
-		set_costs(&hit, probe, &hits->recording->costs);
-		if (preamble->time)
-			hit.before += record->time - preamble->time;
-		if (budgeted && !probe->permanent)
-			charge_budget(hits, &hit, probe);
-		take_hit(hits, &hit, probe, preamble);
-		flags |= record->flags;
+	for (const struct call_record *call = calls, *end = calls + count; call < end;) {
+		flags |= call->header.flags;
+		take_record(hits, image, call++, preamble);
+		preamble = &no_preamble;
+		if (call < end && call->header.time > hits->doubles_until)
+			call = take_plain_records(hits, image, call, end);
 	}
 	if (found)
 		g_hash_table_remove(hits->preambles, tid);

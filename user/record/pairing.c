@@ -219,6 +219,27 @@ static void stand_in_for_lost(struct pairing *pairing, struct lane *lane)
 	lane->lost_above = 0;
 }
 
+static void begin_call(struct pairing *pairing, struct lane *lane, const struct hit *hit,
+		       const struct entry *entry)
+{
+	struct open_call *call = push(lane);
+	*call = (struct open_call){
+		.frame = hit->frame,
+		.token = hit->token,
+		.return_address = entry->return_address,
+		.function = entry->function,
+		.stack = entry->stack,
+		.enter_flags = entry->flags,
+		.generation = entry->generation,
+		.brevity = entry->brevity,
+		.entered = lane->time,
+		.tail_calls = entry->tail_calls,
+		.on_signal_stack = hit->on_signal_stack,
+	};
+	emit_enter(pairing, lane, call, call->enter_flags);
+	pairing->calls++;
+}
+
 uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const struct entry *entry)
 {
 	struct lane *lane = arrive(pairing, hit);
@@ -240,27 +261,12 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 	advance(pairing, lane, hit->record->time);
 	if (G_UNLIKELY(lane->lost_above))
 		stand_in_for_lost(pairing, lane);
-	struct open_call *call = push(lane);
-	*call = (struct open_call){
-		.frame = hit->frame,
-		.token = hit->token,
-		.return_address = entry->return_address,
-		.function = entry->function,
-		.stack = entry->stack,
-		.enter_flags = entry->flags,
-		.generation = entry->generation,
-		.brevity = entry->brevity,
-		.entered = lane->time,
-		.tail_calls = entry->tail_calls,
-		.on_signal_stack = hit->on_signal_stack,
-	};
-	emit_enter(pairing, lane, call, call->enter_flags);
+	begin_call(pairing, lane, hit, entry);
 	if (entry->arguments)
 		recording_emit_values(pairing->recording, lane->track, lane->time,
 				      entry->arguments);
 	if (entry->count_only)
 		pop_to(pairing, lane, lane->depth - 1, EXIT_UNKNOWN);
-	pairing->calls++;
 	charge(pairing, lane, hit->after);
 	return lane->track;
 }
@@ -303,6 +309,46 @@ void pairing_exit(struct pairing *pairing, const struct hit *hit, enum exit_kind
 		recording_emit_values(pairing->recording, lane->track, lane->time, result);
 	pop_to(pairing, lane, depth, kind);
 	charge(pairing, lane, hit->after);
+}
+
+struct lane *pairing_settled_lane(struct pairing *pairing, struct image *image,
+				  const struct record *record)
+{
+	struct lane *lane = thread_of(pairing, image, record)->current;
+	return lane->lost_above ? NULL : lane;
+}
+
+bool pairing_enter_nested(struct pairing *pairing, struct lane *lane, const struct hit *hit,
+			  const struct entry *entry)
+{
+	if (lane->depth) {
+		struct open_call *outer = innermost(lane);
+		if (outer->frame <= hit->frame || outer->on_signal_stack || outer->looping ||
+		    outer->escaped)
+			return false;
+		outer->brevity = BREVITY_UNKNOWN;
+	}
+	charge(pairing, lane, hit->before);
+	advance(pairing, lane, hit->record->time);
+	begin_call(pairing, lane, hit, entry);
+	charge(pairing, lane, hit->after);
+	return true;
+}
+
+bool pairing_exit_nested(struct pairing *pairing, struct lane *lane, const struct hit *hit)
+{
+	const struct open_call *call = innermost(lane);
+	if (!lane->depth || call->frame != hit->frame || call->on_signal_stack || call->token ||
+	    (lane->depth > 1 && call[-1].frame == hit->frame))
+		return false;
+	charge(pairing, lane, hit->before);
+	advance(pairing, lane, hit->record->time);
+	if (call->brevity)
+		take_brief_call_as_cost(pairing, lane);
+	lane->depth--;
+	emit_exit(pairing, lane, call, EXIT_RETURNED);
+	charge(pairing, lane, hit->after);
+	return true;
 }
 
 void pairing_pass(struct pairing *pairing, const struct hit *hit)

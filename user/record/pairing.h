@@ -40,6 +40,17 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 /* Ends the calls that have the hit's frame or token. result is an EVENT_VALUES text, or NULL. */
 void pairing_exit(struct pairing *pairing, const struct hit *hit, enum exit_kind kind,
 		  const char *result);
+/*
+ * A short cut for native hits that nest as calls and returns do, on the thread's own stack. They
+ * do as pairing_enter() and pairing_exit() do, or else nothing and return false. The lane is NULL
+ * after a loss, and holds until another of these functions is called or the record's gaps change.
+ */
+struct lane *pairing_settled_lane(struct pairing *pairing, struct image *image,
+				  const struct record *record);
+bool pairing_enter_nested(struct pairing *pairing, struct lane *lane, const struct hit *hit,
+			  const struct entry *entry);
+bool pairing_exit_nested(struct pairing *pairing, struct lane *lane, const struct hit *hit);
+
 /* A hit that only costs time. */
 void pairing_pass(struct pairing *pairing, const struct hit *hit);
 void pairing_escape(struct pairing *pairing, const struct hit *hit);

@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -98,6 +99,9 @@ static gpointer pump(gpointer data)
 	struct rings *rings = data;
 	struct pollfd wakers[] = { { rings->stop_fd, POLLIN }, { rings->alarms, POLLIN } };
 	struct epoll_event rung[MOST_RINGS];
+	/* Among hundreds of busy threads, the best nice value still waits until the rings overflow.
+	 */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	for (int interval = TRACING_INTERVAL_MS; !wakers[0].revents; interval = pump_once(rings)) {
 		if (interval == BACKLOG_FULL)
 			poll(wakers, 1, BUSY_INTERVAL_MS);
