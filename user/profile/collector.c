@@ -136,17 +136,25 @@ static struct site *site_create(struct collector *collector, const struct site *
 	return site;
 }
 
-static inline struct site *site_for(struct collector *collector, const struct site *outer,
-				    const struct event *event)
+static inline bool site_is(const struct site *site, uint32_t outer_path, const struct event *event)
 {
-	uint32_t function = event->call.function, stack = event->call.stack;
+	return site->function == event->call.function && site->stack == event->call.stack &&
+	       site->outer_path == outer_path;
+}
+
+static inline struct site *site_for(struct collector *collector, const struct site *outer,
+				    const struct event *event, struct site *likely)
+{
 	uint32_t outer_path = outer ? outer->path : 0;
-	for (uint64_t key = id_map_mix(id_pair(function, stack)) + outer_path;; key++) {
+	if (likely && site_is(likely, outer_path, event))
+		return likely;
+	for (uint64_t key =
+		     id_map_mix(id_pair(event->call.function, event->call.stack)) + outer_path;
+	     ; key++) {
 		struct site **site = keyed_get(&collector->sites, struct site *, key);
 		if (G_UNLIKELY(!*site))
 			*site = site_create(collector, outer, event);
-		if ((*site)->function == function && (*site)->stack == stack &&
-		    (*site)->outer_path == outer_path)
+		if (site_is(*site, outer_path, event))
 			return *site;
 	}
 }
@@ -213,7 +221,7 @@ static inline void enter(struct collector *collector, const struct event *event)
 	}
 	bool outermost = claim_outermost(lane, event->call.function);
 	bool continued = event->flags & ENTER_CONTINUED;
-	struct site *site = site_for(collector, outer, event);
+	struct site *site = lane->latest = site_for(collector, outer, event, lane->latest);
 	if (continued && event->time > collector->begin)
 		resume(site->tally);
 	site->calls += !continued;

@@ -61,6 +61,7 @@ struct lane {
 	uint64_t time;		/* of the last entry or exit */
 	uint64_t clock;		/* runs as time does, less probe cost, and never backwards */
 	char *result;
+	struct site *latest; /* of the last call that began: a loop makes the same again */
 };
 
 struct heap {
