@@ -24,7 +24,8 @@
 #define CALL_GENERATION_OF(site) (((site) >> CALL_PROBE_BITS) % CALL_GENERATIONS)
 /*
  * In a record's site: the thread has stayed on this CPU since the ring's previous record, which
- * is its own, and takes over no other thread's calls. So other CPUs' records can wait.
+ * is its own, and takes over no other thread's calls. In Go, the same holds of the goroutine. So
+ * other CPUs' records can wait.
  */
 #define CALL_FOLLOWS (1U << 31)
 

@@ -12,7 +12,8 @@
 
 struct cpu_ring {
 	__u64 head;   /* records written */
-	__u64 writer; /* of the latest record: its thread id and count of context switches */
+	__u64 writer; /* of the latest record: its thread, count of context switches and goroutine
+		       */
 	__u64 tail __attribute__((aligned(64))); /* records read */
 	struct call_record slots[CPU_RING_SLOTS] __attribute__((aligned(64)));
 };

@@ -123,21 +123,27 @@ def share_of_machine(tool: Process, workload: Workload) -> float:
     return 100 * (tool.cpu_seconds_so_far() - before) / seconds / CORES
 
 
+def flat_out(report: Report, title: str, workload: Workload, function: str) -> None:
+    workload.count = 1_000_000 * CORES
+    with trace(workload, function, "-o", "threads.csv") as tool:
+        workload.work()  # its first samples make btprof read the C library's symbols
+        shares = Series(share_of_machine(tool, workload) for _ in range(3))
+        tool.interrupt()
+    counted = int(read_table("threads.csv")[function]["calls"])
+    report.show(f"{title}: calls lost", 4 * workload.count - counted, at_most=0)
+    report.show(f"{title}: btprof's share of the machine", shares, "%", at_most=5)
+
+
 def threads(report: Report) -> None:
-    """All cores calling one function flat out, on few threads and on a thousand"""
+    """All cores calling one function flat out, on few threads, on a thousand, and in Go"""
     file = Path("push").resolve()
     for count in (CORES, 1000):
         with entries("push", 100_000 * CORES, count) as workload:
             ours, theirs = added_costs(workload, file, "push", workload.count, 3)
             report.show(f"{count} threads: bpftrace / btprof", theirs / ours, "x")
-            workload.count = 1_000_000 * CORES
-            with trace(workload, "push", "-o", "threads.csv") as tool:
-                workload.work()  # its first samples make btprof read the C library's symbols
-                shares = Series(share_of_machine(tool, workload) for _ in range(3))
-                tool.interrupt()
-        counted = int(read_table("threads.csv")["push"]["calls"])
-        report.show(f"{count} threads: calls lost", 4 * workload.count - counted, at_most=0)
-        report.show(f"{count} threads: btprof's share of the machine", shares, "%", at_most=5)
+            flat_out(report, f"{count} threads", workload, "push")
+    with Workload(build("goroutines.go", "goroutines")) as workload:
+        flat_out(report, f"{CORES} goroutines", workload, "main.push")
 
 
 def traced_total(workload: Workload) -> float:

@@ -83,10 +83,27 @@ static void each_thread_is_read_whole_and_in_order(void **state)
 	assert_true(machine.followers > RECORDS / 10);
 }
 
+static void a_goroutine_waits_for_its_sample_on_another_thread(void **state)
+{
+	struct record_run runs[KERNEL_RINGS + 1] = { 0 };
+	struct record sample = { .time = 25, .tid = 2, .kind = RECORD_SAMPLE };
+	run_append(&runs[sample.tid % KERNEL_RINGS], &sample, sizeof sample);
+	for (uint64_t time = 10; time <= 40; time += 10)
+		*(struct call_record *)run_extend(&runs[KERNEL_RINGS], sizeof(struct call_record)) =
+			(struct call_record){ { time, .tid = 1, .site = CALL_FOLLOWS },
+					      .goroutine = 1 };
+	g_autoptr(RecordBatch) batch = batch_cut(runs, KERNEL_RINGS, 1, UINT64_MAX);
+	size_t size = 0;
+	assert_int_equal(batch_next(batch, UINT64_MAX, &size)->time, 10);
+	assert_int_equal(size, 2 * sizeof(struct call_record));
+	assert_int_equal(batch_next(batch, UINT64_MAX, &size)->kind, RECORD_SAMPLE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_thread_is_read_whole_and_in_order),
+		cmocka_unit_test(a_goroutine_waits_for_its_sample_on_another_thread),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -106,13 +106,22 @@ void batch_destroy(struct record_batch *batch)
 	g_free(batch);
 }
 
+/* A thread's other records, such as samples, are in one kernel ring. A goroutine's are in any. */
+static uint64_t next_time_elsewhere(const struct record_batch *batch,
+				    const struct call_record *call)
+{
+	uint64_t time = next_time(batch, call->header.tid & (batch->kernel_rings - 1));
+	for (size_t ring = 0; call->goroutine && ring < batch->kernel_rings; ring++)
+		time = MIN(time, next_time(batch, ring));
+	return time;
+}
+
 static size_t size_with_followers(const struct record_batch *batch, const struct record_run *run,
 				  uint64_t horizon)
 {
 	const struct call_record *first = (const void *)(run->bytes + run->start);
 	const struct call_record *next = first + 1, *end = (const void *)(run->bytes + run->end);
-	/* The thread's other records, such as samples, are in one kernel ring. */
-	horizon = MIN(horizon, next_time(batch, first->header.tid & (batch->kernel_rings - 1)));
+	horizon = MIN(horizon, next_time_elsewhere(batch, first));
 	end = first + MIN(end - first, MOST_FOLLOWERS);
 	while (next < end && next->header.site & CALL_FOLLOWS && next->header.time < horizon)
 		next++;

@@ -21,18 +21,22 @@ struct call_site {
 	uint32_t stack;
 };
 
-/* All that a hit needs, for a probe that is one unconditional entry or exit, as most are. */
+enum shortcut {
+	NOT_EXAMINED,
+	NO_SHORTCUT,
+	PLAIN_ENTRY,
+	PLAIN_EXIT,
+};
+
+/* All that a hit needs, in one place, for a probe that is one entry or one exit, as most are. */
 struct plain_probe {
 	struct action action;
 	uint32_t before, after;
-	enum {
-		NOT_EXAMINED,
-		NOT_PLAIN,
-		PLAIN_ENTRY,
-		PLAIN_EXIT
-	} kind;
+	enum shortcut shortcut;
 	bool on_budget;
 };
+
+static const struct preamble no_preamble;
 
 struct call_hits {
 	struct recording *recording;
@@ -292,29 +296,29 @@ void call_hits_take_preamble(struct call_hits *hits, struct image *image,
 	*text = arguments_format(hits->arguments, record, size);
 }
 
-static bool is_plain(const struct call_hits *hits, const struct probe *probe)
+static enum shortcut shortcut_for(const struct call_hits *hits, const struct probe *probe)
 {
 	const struct action *action = probe->actions;
-	return probe->action_count == 1 && !(probe->payload & CALL_IN_GO) &&
-	       probe->payload & (CALL_IS_ENTRY | CALL_IS_EXIT | CALL_IS_RETURN) &&
-	       !action->condition && !action->count_only &&
-	       action->frame_offset != BEYOND_EVERY_FRAME && applies(hits, action, 0);
+	if (probe->action_count != 1 || action->count_only ||
+	    action->frame_offset == BEYOND_EVERY_FRAME)
+		return NO_SHORTCUT;
+	if (action->kind == SITE_ENTRY && !is_muted(hits, action->subject))
+		return PLAIN_ENTRY;
+	return action->kind == SITE_EXIT || action->kind == SITE_RETURN ? PLAIN_EXIT : NO_SHORTCUT;
 }
 
-static void examine(struct call_hits *hits, uint32_t id, const struct probe *probe,
-		    const struct hit *hit)
+static void examine(struct call_hits *hits, const struct hit *hit, const struct probe *probe)
 {
+	uint32_t id = CALL_PROBE_OF(hit->record->site);
 	if (id >= hits->plain_probes->len)
 		g_array_set_size(hits->plain_probes, id + 1);
 	struct plain_probe *plain = &g_array_index(hits->plain_probes, struct plain_probe, id);
-	if (plain->kind != NOT_EXAMINED)
+	if (plain->shortcut != NOT_EXAMINED)
 		return;
-	plain->kind = NOT_PLAIN;
-	if (is_plain(hits, probe))
+	plain->shortcut = shortcut_for(hits, probe);
+	if (plain->shortcut != NO_SHORTCUT)
 		*plain = (struct plain_probe){ probe->actions[0], hit->before, hit->after,
-					       probe->actions[0].kind == SITE_ENTRY ? PLAIN_ENTRY
-										    : PLAIN_EXIT,
-					       hits->budget && !probe->permanent };
+					       plain->shortcut, hits->budget && !probe->permanent };
 }
 
 /* Flattened, so that a hit stays in registers on its way through pairing. */
@@ -330,7 +334,7 @@ __attribute__((flatten, noinline)) static void take_record(struct call_hits *hit
 	struct hit hit = { image, record, .goroutine = call->goroutine,
 			   .on_signal_stack = record->flags & CALL_ON_SIGNAL_STACK };
 	set_costs(&hit, probe, &hits->recording->costs);
-	examine(hits, CALL_PROBE_OF(record->site), probe, &hit);
+	examine(hits, &hit, probe);
 	if (preamble->time)
 		hit.before += record->time - preamble->time;
 	if (hits->budget && budget_is_in_use(hits->budget) && !probe->permanent)
@@ -338,41 +342,59 @@ __attribute__((flatten, noinline)) static void take_record(struct call_hits *hit
 	take_hit(hits, &hit, probe, preamble);
 }
 
-static const struct preamble no_preamble;
+/* NULL if the record is out of the ordinary. */
+static const struct plain_probe *plain_probe_of(const struct call_hits *hits,
+						const struct record *record)
+{
+	uint32_t id = CALL_PROBE_OF(record->site);
+	if (id >= hits->plain_probes->len || record->flags & ~CALL_CPU_FLAGS)
+		return NULL;
+	const struct plain_probe *plain =
+		&g_array_index(hits->plain_probes, struct plain_probe, id);
+	return plain->shortcut >= PLAIN_ENTRY &&
+			       site_condition_holds(plain->action.condition, record->flags)
+		       ? plain
+		       : NULL;
+}
 
-/* Stops at the first record that is out of the ordinary. Flattened, so that all else drops out. */
+static bool take_plain_record(struct call_hits *hits, struct image *image, struct lane *lane,
+			      const struct call_record *call)
+{
+	const struct plain_probe *plain = plain_probe_of(hits, &call->header);
+	if (!plain)
+		return false;
+	struct pairing *pairing = hits->recording->pairing;
+	struct hit hit = { image, &call->header, call->sp + plain->action.frame_offset,
+			   .before = plain->before, .after = plain->after };
+	if (plain->shortcut == PLAIN_ENTRY) {
+		struct entry entry = entry_of(hits, &hit, &plain->action, &no_preamble);
+		if (!pairing_enter_nested(pairing, lane, &hit, &entry))
+			return false;
+	} else if (!pairing_exit_nested(pairing, lane, &hit)) {
+		return false;
+	}
+	if (G_UNLIKELY(plain->on_budget))
+		charge_budget(hits, &hit,
+			      probe_table_get(hits->table, CALL_PROBE_OF(call->header.site)));
+	return true;
+}
+
+/* Returns the first that it left. Flattened, so that what such hits never need drops out. */
 __attribute__((flatten, noinline)) static const struct call_record *
 take_plain_records(struct call_hits *hits, struct image *image, const struct call_record *call,
 		   const struct call_record *end)
 {
-	const struct plain_probe *plain_probes = (const void *)hits->plain_probes->data;
-	uint32_t examined = hits->plain_probes->len;
-	struct pairing *pairing = hits->recording->pairing;
-	struct lane *lane = pairing_settled_lane(pairing, image, &call->header);
-	for (uint16_t gaps = call->header.gaps; lane && call < end; call++) {
-
-		uint32_t id = CALL_PROBE_OF(call->header.site);
-		if (id >= examined || call->header.flags & ~CALL_CPU_FLAGS ||
-		    call->header.gaps != gaps)
-			break;
-		const struct plain_probe *plain = &plain_probes[id];
-		struct hit hit = { image, &call->header, call->sp + plain->action.frame_offset,
-				   .before = plain->before, .after = plain->after };
-		if (plain->kind == PLAIN_ENTRY) {
-			struct entry entry = entry_of(hits, &hit, &plain->action, &no_preamble);
-			if (!pairing_enter_nested(pairing, lane, &hit, &entry))
-				break;
-		} else if (plain->kind != PLAIN_EXIT || !pairing_exit_nested(pairing, lane, &hit)) {
-			break;
-		}
-		if (G_UNLIKELY(plain->on_budget))
-			charge_budget(hits, &hit, probe_table_get(hits->table, id));
-	}
+	uint16_t gaps = call->header.gaps;
+	struct lane *lane = pairing_settled_lane(hits->recording->pairing, image, &call->header,
+						 call->goroutine);
+	while (lane && call < end && call->header.gaps == gaps &&
+	       take_plain_record(hits, image, lane, call))
+		call++;
 	return call;
 }
 
-uint8_t call_hits_take(struct call_hits *hits, struct image *image, const struct call_record *calls,
-		       size_t count)
+bool call_hits_take(struct call_hits *hits, struct image *image, const struct call_record *calls,
+		    size_t count)
 {
 	/* A preamble is a record too, so only the first of these can have one. */
 	gpointer tid = GUINT_TO_POINTER(calls->header.tid);
@@ -383,17 +405,18 @@ uint8_t call_hits_take(struct call_hits *hits, struct image *image, const struct
 		       found->gaps == calls->header.gaps;
 	const struct preamble *preamble = belongs ? found : &no_preamble;
 
-	uint8_t flags = 0;
+	bool deep = false;
 	for (const struct call_record *call = calls, *end = calls + count; call < end;) {
-		flags |= call->header.flags;
+		deep |= call->header.flags & CALL_DEEP;
 		take_record(hits, image, call++, preamble);
 		preamble = &no_preamble;
-		if (call < end && call->header.time > hits->doubles_until)
+		if (call < end && call->header.time > hits->doubles_until &&
+		    plain_probe_of(hits, &call->header))
 			call = take_plain_records(hits, image, call, end);
 	}
 	if (found)
 		g_hash_table_remove(hits->preambles, tid);
-	return flags;
+	return deep;
 }
 
 void call_hits_emit_lines(struct call_hits *hits, uint64_t now)

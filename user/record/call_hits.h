@@ -16,9 +16,9 @@ void call_hits_destroy(struct call_hits *hits);
 /* Takes the RECORD_CALL_STACK and RECORD_ARGUMENTS that come just before a call record. */
 void call_hits_take_preamble(struct call_hits *hits, struct image *image,
 			     const struct record *record, size_t size);
-/* Takes one thread's records. Returns every enum call_flag that any of them has. */
-uint8_t call_hits_take(struct call_hits *hits, struct image *image, const struct call_record *calls,
-		       size_t count);
+/* Takes records of one thread and goroutine. Returns whether any has CALL_DEEP. */
+bool call_hits_take(struct call_hits *hits, struct image *image, const struct call_record *calls,
+		    size_t count);
 
 /* Entries of a muted function are passed over, though its probes may still be in. */
 void call_hits_mute(struct call_hits *hits, uint32_t function, bool muted);

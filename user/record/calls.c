@@ -234,9 +234,9 @@ static void record(void *self, struct image *image, const struct record *header,
 	struct calls *calls = self;
 	if (header->kind != RECORD_CALL)
 		return call_hits_take_preamble(calls->hits, image, header, size);
-	uint8_t flags = call_hits_take(calls->hits, image, (const struct call_record *)header,
-				       size / sizeof(struct call_record));
-	if (G_UNLIKELY(flags & CALL_DEEP)) {
+	bool deep = call_hits_take(calls->hits, image, (const struct call_record *)header,
+				   size / sizeof(struct call_record));
+	if (G_UNLIKELY(deep)) {
 		struct process *process = process_of(calls, image);
 		process->stale |= !process->deep;
 		process->deep = true;

@@ -160,13 +160,18 @@ static void charge(struct pairing *pairing, struct lane *lane, uint64_t cost)
 	pairing->overhead += cost;
 }
 
+static struct lane *lane_of(struct pairing *pairing, struct image *image,
+			    const struct record *record, uint64_t goroutine)
+{
+	struct thread *thread = thread_of(pairing, image, record);
+	return goroutine ? lanes_goroutine(pairing->lanes, thread, goroutine, true)
+			 : thread->current;
+}
+
 /* The hit's lane, charged with what came before the timestamp. */
 static struct lane *begin_hit(struct pairing *pairing, const struct hit *hit)
 {
-	struct thread *thread = thread_of(pairing, hit->image, hit->record);
-	struct lane *lane = hit->goroutine
-				    ? lanes_goroutine(pairing->lanes, thread, hit->goroutine, true)
-				    : thread->current;
+	struct lane *lane = lane_of(pairing, hit->image, hit->record, hit->goroutine);
 	advance(pairing, lane, 0);
 	charge(pairing, lane, hit->before);
 	if (hit->frame >= lane->lost_above)
@@ -312,9 +317,9 @@ void pairing_exit(struct pairing *pairing, const struct hit *hit, enum exit_kind
 }
 
 struct lane *pairing_settled_lane(struct pairing *pairing, struct image *image,
-				  const struct record *record)
+				  const struct record *record, uint64_t goroutine)
 {
-	struct lane *lane = thread_of(pairing, image, record)->current;
+	struct lane *lane = lane_of(pairing, image, record, goroutine);
 	return lane->lost_above ? NULL : lane;
 }
 

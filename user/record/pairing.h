@@ -41,12 +41,12 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 void pairing_exit(struct pairing *pairing, const struct hit *hit, enum exit_kind kind,
 		  const char *result);
 /*
- * A short cut for native hits that nest as calls and returns do, on the thread's own stack. They
- * do as pairing_enter() and pairing_exit() do, or else nothing and return false. The lane is NULL
- * after a loss, and holds until another of these functions is called or the record's gaps change.
+ * A short cut for native hits that simply nest, off any signal stack. The last two do as
+ * pairing_enter() and pairing_exit() do, or else nothing and return false. The lane is NULL after
+ * a loss. It holds for hits with the same gaps, until pairing is used in any other way.
  */
 struct lane *pairing_settled_lane(struct pairing *pairing, struct image *image,
-				  const struct record *record);
+				  const struct record *record, uint64_t goroutine);
 bool pairing_enter_nested(struct pairing *pairing, struct lane *lane, const struct hit *hit,
 			  const struct entry *entry);
 bool pairing_exit_nested(struct pairing *pairing, struct lane *lane, const struct hit *hit);

@@ -77,7 +77,7 @@ struct source_type {
 	void (*window_begins)(void *self);
 	/*
 	 * image is the one that the record's process had at its time, never NULL. Call records come
-	 * as an array, all of one thread.
+	 * as an array, all of one thread and goroutine.
 	 */
 	void (*record)(void *self, struct image *image, const struct record *record, size_t size);
 	/* About every 50 ms. */
