@@ -99,8 +99,7 @@ static gpointer pump(gpointer data)
 	struct rings *rings = data;
 	struct pollfd wakers[] = { { rings->stop_fd, POLLIN }, { rings->alarms, POLLIN } };
 	struct epoll_event rung[MOST_RINGS];
-	/* Among hundreds of busy threads, the best nice value still waits until the rings overflow.
-	 */
+	/* Among hundreds of busy threads, even nice -20 waits until the rings overflow. */
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	for (int interval = TRACING_INTERVAL_MS; !wakers[0].revents; interval = pump_once(rings)) {
 		if (interval == BACKLOG_FULL)
