@@ -12,8 +12,7 @@
 
 struct cpu_ring {
 	__u64 head;   /* records written */
-	__u64 writer; /* of the latest record: its thread, count of context switches and goroutine
-		       */
+	__u64 writer; /* of the latest record: a mix of thread, context switches and goroutine */
 	__u64 tail __attribute__((aligned(64))); /* records read */
 	struct call_record slots[CPU_RING_SLOTS] __attribute__((aligned(64)));
 };

@@ -19,8 +19,9 @@ enum function_kind {
 	FUNCTION_KINDS,
 };
 
-/* The root frame of a stack that could not be followed to the thread's first frame. */
 #define UNKNOWN_NAME "[unknown]"
+/* The root frame of a stack that could not be followed to the thread's first frame. */
+
 #define CUT_STACK_NAME "[cut stack]"
 
 /* Identified by all of its fields, so a traced and a sampled frame of one function agree. */

@@ -148,9 +148,8 @@ static inline struct site *site_for(struct collector *collector, const struct si
 	uint32_t outer_path = outer ? outer->path : 0;
 	if (likely && site_is(likely, outer_path, event))
 		return likely;
-	for (uint64_t key =
-		     id_map_mix(id_pair(event->call.function, event->call.stack)) + outer_path;
-	     ; key++) {
+	uint64_t hash = id_map_mix(id_pair(event->call.function, event->call.stack));
+	for (uint64_t key = hash + outer_path;; key++) {
 		struct site **site = keyed_get(&collector->sites, struct site *, key);
 		if (G_UNLIKELY(!*site))
 			*site = site_create(collector, outer, event);

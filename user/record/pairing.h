@@ -40,6 +40,7 @@ uint32_t pairing_enter(struct pairing *pairing, const struct hit *hit, const str
 /* Ends the calls that have the hit's frame or token. result is an EVENT_VALUES text, or NULL. */
 void pairing_exit(struct pairing *pairing, const struct hit *hit, enum exit_kind kind,
 		  const char *result);
+
 /*
  * A short cut for native hits that simply nest, off any signal stack. The last two do as
  * pairing_enter() and pairing_exit() do, or else nothing and return false. The lane is NULL after
